@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
@@ -92,6 +93,8 @@ def column_of(values: Sequence[Value]) -> Array:
 class Domain:
     """Distinct labels in order. Without `is_ordered`, nobody chose that order."""
 
+    is_from_data = False  # whether they are a file's headings, whose letter case does not count
+
     def __init__(self, labels: Sequence[Value], is_ordered: bool = True) -> None:
         self.is_ordered = is_ordered
         self.labels = labels
@@ -141,6 +144,11 @@ class Domain:
             return self.true_at if truth else 1 - self.true_at
         return self._spelt_numbers.get(label_text(label)) if is_number(label) else None
 
+    def find_loosely(self, label: Value) -> int | None:
+        """As `find`, for data: another letter case or spacing will do, if it fits one label only."""
+        position = self.find(label)
+        return self._loose.get(loose(label)) if position is None and isinstance(label, str) else position
+
     def position(self, label: Value, owner: str, span: Span | None = None) -> int:
         position = self.find(label)
         if position is None:
@@ -154,8 +162,20 @@ class Domain:
         return unknown("value", label_text(label), self.texts, span, f" of `{owner}`")
 
     @cached_property
+    def _loose(self) -> dict[str, int | None]:
+        places: dict[str, int | None] = {}
+        for position, key in enumerate(map(loose, self.texts)):
+            places[key] = None if key in places else position
+        return places
+
+    @cached_property
     def _spelt_numbers(self) -> dict[str, int]:
         return {label_text(number_in(label)): at for at, label in enumerate(self.labels) if isinstance(label, str)}
+
+
+def loose(text: str) -> str:
+    """The text without the differences that people make in typing it."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
 
 
 def is_number(value: Value) -> bool:

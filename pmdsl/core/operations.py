@@ -11,9 +11,11 @@ from functools import reduce
 from pmdsl.core import limits
 from pmdsl.core.errors import Error, LimitReached, unknown
 from pmdsl.core.labels import Number, Value, Word, is_number, label_text, number_in, truth_in
+from pmdsl.core.series import Series
 from pmdsl.core.shapes import Distribution, Estimate, Record, Table, weakest
 
 RELATIVE_TOLERANCE = 1e-9
+_LISTS = (tuple, range, Series, Table)
 _MOST_BITS = limits.NUMBER_DIGITS / math.log10(2)
 
 
@@ -69,7 +71,7 @@ def as_truth(value: Value) -> bool:
 
 def as_list(value: Value) -> Sequence[Value]:
     """A list's items, a table's rows or a record's labels."""
-    if isinstance(value, tuple | range):
+    if isinstance(value, tuple | range | Series):
         return value
     if isinstance(value, Table | Record):
         return value.rows() if isinstance(value, Table) else value.keys.labels
@@ -111,7 +113,7 @@ def paired(left: Value, right: Value) -> list[tuple[Value, Value]] | None:
         places = [right.keys.find(label) for label in left.keys.labels]
         pairs = [(value, right.at(at)) for value, at in zip(left.values, places, strict=True) if at is not None]
         return pairs if len(pairs) == len(left) == len(right) else None
-    if isinstance(left, tuple | range | Table) and isinstance(right, tuple | range | Table) and len(left) == len(right):
+    if isinstance(left, _LISTS) and isinstance(right, _LISTS) and len(left) == len(right):
         return list(zip(as_list(left), as_list(right), strict=True))
     return None
 
@@ -169,13 +171,22 @@ def item(holder: Value, key: Value) -> Value:
     """`holder[key]`, which is also `holder.key`."""
     if isinstance(holder, Record) or (isinstance(holder, Table) and isinstance(key, str)):
         position = holder.keys.find(key)
+        if position is None and isinstance(key, str) and holder.keys.is_from_data:
+            position = holder.keys.find_loosely(key)
         if position is None:
             what = "value" if isinstance(holder, Distribution) else "field"
             raise unknown(what, label_text(key), holder.keys.texts)
-        return holder.at(position) if isinstance(holder, Record) else holder.column(holder.keys.texts[position])
-    if not isinstance(holder, tuple | range | Table):
+        if isinstance(holder, Record):
+            return holder.at(position)
+        column = holder.columns[name := holder.keys.texts[position]]
+        return column if isinstance(column, Series) else holder.column(name)
+    if not isinstance(holder, _LISTS):
         hint = "`P(X)` of a Boolean is one number; `posterior(X)` is a distribution" if is_number(holder) else None
         raise _expected("a list, a record or a table", holder, hint)
+    if isinstance(key, range) and key:
+        item(holder, key[0]), item(holder, key[-1])
+        rows = slice(key.start - 1, key.stop - 1)
+        return holder.taken(rows) if isinstance(holder, Table) else holder[rows]
     place = as_integer(key)
     if not 1 <= place <= len(holder):
         raise Error(f"there is no item {label_text(place)} among {len(holder)}", hint="items are counted from 1")

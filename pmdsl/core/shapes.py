@@ -11,6 +11,7 @@ import numpy as np
 
 from pmdsl.core.arrays import Array
 from pmdsl.core.labels import Domain, Number, Value, column_of, exact_text, label_text
+from pmdsl.core.series import Series
 
 # From strongest to weakest.
 STATUSES = ("exact", "bounded", "sampled", "approximate", "learned", "unknown")
@@ -97,6 +98,12 @@ class Table:
         self.keys = Domain(tuple(columns))
 
     @classmethod
+    def of_data(cls, columns: Mapping[str, Series]) -> Table:
+        table = cls(columns)
+        table.keys.is_from_data = True
+        return table
+
+    @classmethod
     def of_rows(cls, names: Sequence[str], rows: Sequence[Sequence[Value]]) -> Table:
         """A table from its rows. A repeated name gains a prime, so that no column is lost."""
         columns: dict[str, Sequence[Value]] = {}
@@ -113,6 +120,11 @@ class Table:
         column = self.columns[name][rows]
         cells = column.tolist() if isinstance(column, np.ndarray) else column
         return tuple(Distribution(self.labels[name], cell) for cell in cells) if name in self.labels else tuple(cells)
+
+    def taken(self, rows: slice) -> Table:
+        table = Table({name: column[rows] for name, column in self.columns.items()}, self.labels)
+        table.keys = self.keys
+        return table
 
     def rows(self, rows: slice = slice(None)) -> list[Record]:
         return [Record(self.keys, row) for row in zip(*(self.column(name, rows) for name in self.columns), strict=True)]
@@ -150,7 +162,9 @@ def to_python(value: Value, exact: bool = False) -> Value:
         values = value.values if _are_floats(value.values) else [to_python(item, exact) for item in value.values]
         return ByLabel(zip(value.keys.texts, values, strict=True))
     if isinstance(value, Table):
-        return {name: _array(column, exact) for name, column in value.columns.items()}
+        return ByLabel((name, _array(column, exact)) for name, column in value.columns.items())
+    if isinstance(value, Series):
+        return value.tolist()
     if isinstance(value, tuple | range):
         return [to_python(item, exact) for item in value]
     if isinstance(value, Estimate) or (isinstance(value, Fraction) and not exact):
@@ -162,7 +176,7 @@ def to_json(value: Value, exact: bool = False) -> Value:
     """The value as `--json` gives it. With `exact`, fractions are strings."""
     if isinstance(value, Record):
         return {text: to_json(item, exact) for text, item in zip(value.keys.texts, value.values, strict=True)}
-    if isinstance(value, Table | tuple | range):
+    if isinstance(value, Table | tuple | range | Series):
         return [to_json(item, exact) for item in (value.rows() if isinstance(value, Table) else value)]
     if isinstance(value, Fraction) and exact:
         return exact_text(value, decimals=0)
@@ -187,7 +201,7 @@ def numbers_in(value: Value) -> Iterator[Value]:
         yield from value.flat
     elif isinstance(value, Table):
         for column in value.columns.values():
-            if not isinstance(column, np.ndarray):
+            if not isinstance(column, np.ndarray | Series):
                 yield from numbers_in(tuple(column))
     elif isinstance(value, Record | tuple):
         for item in value.values if isinstance(value, Record) else value:
@@ -203,5 +217,7 @@ def _are_floats(values: Sequence[Value]) -> bool:
 def _array(column: Sequence[Value] | Array, exact: bool) -> Array:
     if isinstance(column, np.ndarray):
         return column
+    if isinstance(column, Series):
+        return column.array()
     cells = [to_python(cell, exact) for cell in column]
     return np.array(cells) if _are_floats(cells) else column_of(cells)

@@ -10,12 +10,14 @@ from fractions import Fraction
 
 from pmdsl.core.errors import printable, width
 from pmdsl.core.labels import Number, Value, exact_text, is_number, label_text
+from pmdsl.core.series import Series
 from pmdsl.core.shapes import Assignment, Distribution, Estimate, Record, Step, Table, to_float
 
 _LINE_WIDTH = 90
 _BAR_WIDTH = 24
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _MOST_ROWS = 200
+_MOST_ITEMS = 120
 _INDEXED = re.compile(r"([^\[(]+)[\[(]([^()\[\]]+)[\])]")
 
 
@@ -36,7 +38,9 @@ def inline(value: Value) -> str:
         return "{" + ", ".join(f"{_label(key)}: {inline(item)}" for key, item in value.items()) + "}"
     if isinstance(value, range) and len(value) > 2:
         return f"{value[0]}..{value[-1]}"
-    if isinstance(value, tuple | range | Table):
+    if isinstance(value, Series) and len(value) > _MOST_ITEMS:
+        return f"{inline(value[:_MOST_ITEMS])[:-1]}, … and {len(value) - _MOST_ITEMS:,} more]"
+    if isinstance(value, tuple | range | Table | Series):
         return "[" + ", ".join(map(inline, value.rows() if isinstance(value, Table) else value)) + "]"
     return "?" if value is None else _label(value)
 

@@ -9,6 +9,7 @@ from pmdsl.core import limits
 from pmdsl.core.answer import Answer
 from pmdsl.core.errors import Error, Unsupported
 from pmdsl.core.labels import Domain, Value
+from pmdsl.core.series import Series
 from pmdsl.core.source import Span
 from pmdsl.core.terms import Open
 from pmdsl.evaluation import names
@@ -106,7 +107,7 @@ def domain(evaluator: Evaluator, nodes: Sequence[tree.Expression], scope: Scope)
             binding = scope.find(node.text)
             if node.text == "real" and len(nodes) == 1 and not binding:
                 raise Unsupported("continuous variables are not built yet", node.span)
-            is_set = binding and binding.role != "model" and isinstance(binding.get(), tuple | range)
+            is_set = binding and binding.role != "model" and isinstance(binding.get(), tuple | range | Series)
             is_among_numbers = binding and binding.role == "let" and any(isinstance(x, tree.Number) for x in nodes)
             if not is_set and not is_among_numbers and not (binding and binding.is_local):
                 if len(nodes) == 1:
@@ -126,7 +127,7 @@ def domain(evaluator: Evaluator, nodes: Sequence[tree.Expression], scope: Scope)
             value = evaluator.known(node, scope)
         if isinstance(value, range) and len(nodes) == 1 and value:
             return Domain.of(value, span)
-        labels += value if isinstance(value, tuple | range) else [value]
+        labels += value if isinstance(value, tuple | range | Series) else [value]
         limits.require(len(labels), limits.DOMAIN_VALUES, "values in a domain", span)
     if not labels:
         raise Error("this domain has no values", span)

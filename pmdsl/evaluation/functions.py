@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from pmdsl.core.errors import Error, Unsupported, count, unknown
 from pmdsl.core.labels import Value, is_number
 from pmdsl.core.operations import as_number
+from pmdsl.core.series import Series
 from pmdsl.core.shapes import Record
 from pmdsl.core.terms import Op, Ref, Term, is_op, lifted, settled
 from pmdsl.evaluation.formulas import combine, connect, is_symbolic, unguarded
@@ -50,7 +52,8 @@ def _flat(evaluator: Evaluator, node: tree.Call, scope: Scope, may_be_label: boo
     """The arguments, with each list's items and each record's values in its place."""
     items: list[Value] = []
     for value in evaluator.items(node.args, scope, may_be_label):
-        items += value if isinstance(value, tuple | range) else value.values if isinstance(value, Record) else [value]
+        value = value.values if isinstance(value, Record) else value
+        items += value if isinstance(value, tuple | list | range | Series) else [value]
     return items
 
 
@@ -161,6 +164,15 @@ def _likelihood(evaluator: Evaluator, name: str, node: tree.Call, scope: Scope) 
     return Op(name, (variable, lifted(Record(domain, tuple(numbers)))), node.span)
 
 
+def _read(evaluator: Evaluator, name: str, node: tree.Call, scope: Scope) -> Value:
+    from pmdsl.data.reading import read
+
+    path = evaluator.known(arguments(node, name, ["path"])[0], scope)
+    if not isinstance(path, str):
+        raise Error("`read` takes a path in quotes", hint='write `read("data.csv")`')
+    return read(Path(node.span.source.name).parent / path, evaluator.context)
+
+
 _TABLE: list[tuple[str, str, Callable[[Evaluator, str, tree.Call, Scope], Value]]] = [
     ("sum(x, …)", "the total; true counts as 1", _fold),
     ("prod(x, …)", "the product", _fold),
@@ -178,6 +190,7 @@ _TABLE: list[tuple[str, str, Callable[[Evaluator, str, tree.Call, Scope], Value]
     ("log(x, base)", "the logarithm, natural unless a base is given", _fixed("x", "base", optional=1)),
     ("sin(x)", "the sine, of radians", _fixed("x")),
     ("cos(x)", "the cosine, of radians", _fixed("x")),
+    ('read("path")', "a table (CSV, TSV), a sequence (FASTA), tagged sentences (CoNLL-U) or text", _read),
     ("uniform(value, …)", "equally likely values; bare `uniform` takes the declared domain", _uniform),
     ("bernoulli(p)", "true with probability p", _distribution("p")),
     ("binomial(n, p)", "the successes in n trials", _distribution("n", "p")),

@@ -10,6 +10,7 @@ from fractions import Fraction
 from pmdsl.core.errors import Unsupported
 from pmdsl.core.labels import Domain, Number, Value, exact_text, indexed_name, label_of, label_text
 from pmdsl.core.operations import describe
+from pmdsl.core.series import Series
 from pmdsl.core.shapes import Record
 from pmdsl.core.source import NOWHERE
 from pmdsl.core.terms import Op, Ref, is_op
@@ -84,6 +85,8 @@ class Speller:
             return chain("..", [number(value.start), number(value.stop - 1)])
         if isinstance(value, tuple):
             return tree.ListOf(NOWHERE, [self.value(item) for item in value])
+        if isinstance(value, Series):
+            return tree.ListOf(NOWHERE, [self.value(x) if x is None else self.label(x) for x in value])
         if isinstance(value, Record):
             return self._record(value.keys, value.values)
         if isinstance(value, str):
