@@ -2,12 +2,39 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from pathlib import Path
 
 from pmdsl.core import files
 from pmdsl.core.context import Context
+from pmdsl.core.errors import Error
 from pmdsl.core.labels import Value
+
+_READERS = {
+    **dict.fromkeys((".csv", ".tsv", ".tab"), "table"),
+    **dict.fromkeys((".fa", ".fasta", ".fna", ".faa"), "fasta"),
+    ".conllu": "conllu",
+    **dict.fromkeys((".txt", ".text", ".md", ""), "text"),
+}
+_MODELS = ".pm .bif .xml .xmlbif .bifxml .net .xdsl .uai .evid .cnf .dimacs .p .tptp .ax"
+_SAVE_AS_CSV = "in the spreadsheet, save the sheet as CSV"
 
 
 def read(path: Path, context: Context) -> Value:
-    return files.foreign_text(str(path), files.read_bytes(path)).text
+    extension = files.extension(path)
+    if extension not in _READERS:
+        hint = _SAVE_AS_CSV if extension in (".xlsx", ".xlsm", ".xls", ".ods", ".numbers") else None
+        if extension in _MODELS.split():
+            hint = f'for a model, write `import "{path.name}"`'
+        raise Error(f"cannot read {path}: `read` takes {', '.join(filter(None, _READERS))}", hint=hint)
+    reader, data = _READERS[extension], files.read_bytes(path)
+    if reader == "table" and data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise Error(f"cannot read {path}: it is a workbook or a zip file under another name", hint=_SAVE_AS_CSV)
+    context.reserve(8 * len(data), f"reading {path}")
+    source = files.foreign_text(str(path), data)
+    del data
+    if reader == "text":
+        return source.text
+    if not source.text or source.text.isspace():
+        raise Error(f"{path} is empty")
+    return import_module(f"pmdsl.data.{reader}").read(source, context)
