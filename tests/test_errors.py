@@ -72,7 +72,7 @@ def test_check_reports_every_error_and_no_other(path):
         (model("X ~ uniform(0..2)\nY := 1 / X"), "division by 0, when X = 0"),
         (model("X ~ uniform(1..3)\nY := match X { 1: a; 2: b }"), "no row matches `3`"),
         (model("P(Rain) = 1\nY := if Rain then Rian else false"), "did you mean `Rain`?"),
-        (model("X ~ normal(0, 1)"), "continuous variables are not built yet"),
+        (model("X ~ normal(0, -1)"), "`normal` needs an sd above 0"),
         (model("P(A) = 1\nP(X | A) = ?") + "\nP(X)", "still `?`"),
         (model("reward 1"), "`reward` does not belong in a `bayes` model"),
         ("let Rain = 1\n" + NET, "both a variable and a `let` name"),

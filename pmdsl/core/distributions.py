@@ -6,10 +6,12 @@ import math
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 from pmdsl.core import limits
 from pmdsl.core.errors import Error
+from pmdsl.core.families import CONTINUOUS, FAMILIES, Continuous
 from pmdsl.core.labels import BOOLEAN, Domain, Number, Value, label_text, log_of
 from pmdsl.core.operations import OPERATIONS, as_integer, as_list, as_number, as_truth, tidy
 from pmdsl.core.shapes import Distribution, to_float
@@ -162,6 +164,13 @@ def noisy_max(*causes: Value) -> Largest:
     return Largest(tuple(effect for on, effect in zip(causes[::2], causes[1::2], strict=True) if as_truth(on)))
 
 
+def _continuous(op: str, *arguments: Value) -> Continuous:
+    family, numbers = FAMILIES[op], [to_float(as_number(argument)) for argument in arguments]
+    if not (all(map(math.isfinite, numbers)) and family.is_valid(*numbers)):
+        raise Error(f"`{family.name}` needs {family.needs}")
+    return Continuous(op, arguments)
+
+
 def _endless(labels: range, mass: Callable[[int], Number]) -> Distribution:
     distribution = Distribution(Domain.of(labels), rescaled([float(mass(label)) for label in labels]))
     distribution.tail = mass
@@ -174,4 +183,4 @@ def _log_choose(n: int, k: int) -> float:
 
 DISTRIBUTIONS: dict[str, Callable[..., Value]] = {
     function.__name__: function for function in (uniform, bernoulli, binomial, poisson, geometric, noisy_or, noisy_max)
-}
+} | {op: partial(_continuous, op) for op in CONTINUOUS}

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -93,6 +93,7 @@ def column_of(values: Sequence[Value]) -> Array:
 class Domain:
     """Distinct labels in order. Without `is_ordered`, nobody chose that order."""
 
+    is_real = False  # whether it stands for every number, and so lists none
     is_from_data = False  # whether they are a file's headings, whose letter case does not count
 
     def __init__(self, labels: Sequence[Value], is_ordered: bool = True) -> None:
@@ -155,7 +156,17 @@ class Domain:
             raise self.lacks(label, owner, span)
         return position
 
+    def own(self, label: Value, owner: str, span: Span | None = None) -> Value:
+        """The domain's own spelling of a value."""
+        return label if self.is_real and is_number(label) else self.labels[self.position(label, owner, span)]
+
+    @property
+    def example(self) -> str:
+        return "0" if self.is_real else label_text(self.labels[0])
+
     def lacks(self, label: Value, owner: str, span: Span | None = None) -> UnknownName:
+        if self.is_real:
+            return UnknownName(f"`{owner}` is continuous, so it has no value `{label_text(label)[:60]}` to pick", span)
         if not isinstance(label, str | bool) and not is_number(label):
             hint = "to weigh several values, write `likelihood(X, {value: weight})`"
             return UnknownName(f"expected one value of `{owner}`", span, hint)
@@ -191,6 +202,25 @@ def log_of(weight: Fraction | float) -> float:
     return math.log(weight)
 
 
+class At(str):
+    """The name of a variable at a step, as `Rain[3]`, or at a step counted from the present, as `Rain[t-1]`."""
+
+    __slots__ = ("base", "is_relative", "step")
+    base: str
+    step: int
+    is_relative: bool
+
+    def __new__(cls, base: str, step: int, is_relative: bool = False) -> Self:
+        index = f"t{step:+}" if is_relative else step
+        self = super().__new__(cls, f"{base}'" if is_relative and step == 1 else f"{base}[{index}]")
+        self.base, self.step, self.is_relative = base, step, is_relative
+        return self
+
+
+def base_of(name: str) -> str:
+    return name.base if isinstance(name, At) else name
+
+
 def indexed_name(family: str, indices: Iterable[Value]) -> str:
     return f"{family}[{', '.join(map(label_text, indices))}]"
 
@@ -204,3 +234,5 @@ def _checked(label: Value) -> Value:
 
 
 BOOLEAN = Domain((True, False))
+REAL = Domain(())
+REAL.is_real = True

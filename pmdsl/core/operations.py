@@ -50,7 +50,7 @@ def as_number(value: Value) -> Number:
         return int(truth)
     hint = (
         "pick one value, as in `P(X = a)`, or name a draw from it, as in `N ~ …`"
-        if isinstance(value, Distribution)
+        if describe(value).endswith("distribution")
         else None
     )
     raise _expected("a number", value, hint)

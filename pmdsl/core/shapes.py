@@ -17,6 +17,10 @@ from pmdsl.core.series import Series
 STATUSES = ("exact", "bounded", "sampled", "approximate", "learned", "unknown")
 
 
+# What stands for the distribution of a continuous variable.
+MOMENTS = Domain(("mean", "sd"))
+
+
 def weakest(statuses: Sequence[str]) -> str:
     return max(statuses, key=STATUSES.index, default="exact")
 
@@ -88,7 +92,7 @@ class Marginals(Record):
 
 
 class Table:
-    """Named columns of one length. A column with `labels` holds a distribution in each row."""
+    """Named columns of one length. A column with `labels` holds a distribution, or its `MOMENTS`, in each row."""
 
     def __init__(
         self, columns: Mapping[str, Sequence[Value] | Array], labels: Mapping[str, Domain] | None = None
@@ -119,7 +123,10 @@ class Table:
     def column(self, name: str, rows: slice = slice(None)) -> tuple[Value, ...]:
         column = self.columns[name][rows]
         cells = column.tolist() if isinstance(column, np.ndarray) else column
-        return tuple(Distribution(self.labels[name], cell) for cell in cells) if name in self.labels else tuple(cells)
+        if name not in self.labels:
+            return tuple(cells)
+        shape = Record if self.labels[name] is MOMENTS else Distribution
+        return tuple(shape(self.labels[name], cell) for cell in cells)
 
     def taken(self, rows: slice) -> Table:
         table = Table({name: column[rows] for name, column in self.columns.items()}, self.labels)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from pmdsl.core import limits
 from pmdsl.core.distributions import DISTRIBUTIONS, capped
@@ -102,6 +102,28 @@ def lifted(value: Value) -> Value:
 
 def is_op(value: Value, *ops: str) -> bool:
     return isinstance(value, Op) and value.op in ops
+
+
+def substituted(term: Value, replace: Callable[[Ref], Value]) -> Value:
+    """The term with each variable replaced."""
+    if isinstance(term, Ref):
+        return replace(term)
+    return term.over([substituted(x, replace) for x in term.args]) if isinstance(term, Op) and term.variables else term
+
+
+def with_branches(term: Value, replace: Callable[[Value], Value]) -> Value:
+    """The term with each value that its `if`s and `match`es can choose replaced. Any other term is one branch."""
+    if not is_op(term, "if", "match"):
+        return replace(term)
+    last = len(term.args) - 1
+    places = range(last + 1 - len(term.keys), last + 1) if term.op == "match" else {*range(1, last, 2), last}
+    return term.over([with_branches(x, replace) if at in places else x for at, x in enumerate(term.args)])
+
+
+def branches(term: Value) -> list[Value]:
+    found: list[Value] = []
+    with_branches(term, found.append)
+    return found
 
 
 def settled(value: Value) -> Value:

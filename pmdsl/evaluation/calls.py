@@ -128,7 +128,7 @@ def using(evaluator: Evaluator, node: tree.Using, scope: Scope, _: bool) -> Valu
 def _ask(evaluator: Evaluator, model: Model, query: Query, node: tree.Call, scope: Scope) -> Value:
     keywords: dict[str, Any] = {}
     if query.takes_backend:
-        evaluator.backends_offered |= model.backends
+        evaluator.backends_offered |= dict.fromkeys(model.offered_backends)
     if query.takes_backend and evaluator.using:
         backend, chosen, place = evaluator.using
         try:

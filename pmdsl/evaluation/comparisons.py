@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pmdsl.core.errors import Error
 from pmdsl.core.labels import Number, Value, Word, is_number, label_of
 from pmdsl.core.operations import OPERATIONS, as_list, as_number, equal, paired
+from pmdsl.core.series import Series
 from pmdsl.core.shapes import Estimate, Record, numbers_in
 from pmdsl.core.terms import OPEN, Op, Ref, Term, is_op, lifted, settled
 from pmdsl.evaluation import names
@@ -91,7 +92,10 @@ def _beside_variable(
         if not isinstance(members, Term) and not (isinstance(members, range) and domain.is_numeric):
             members = tuple(names.own_label(x, domain, variable.name, other.span) for x in as_list(members))
         return _relation(op, variable, members, node)
-    value = label(other)
+    value = names.value_for(evaluator, other, scope, domain) if op == "=" and evaluator.vocabulary.is_timed else None
+    if isinstance(value, tuple | range | Series) and not is_symbolic(value):
+        return Op(op, (variable, Series.of(value)), node.span)
+    value = label(other) if value is None else names.own_label(value, domain, variable.name, other.span)
     if op not in ("=", "!=") and not domain.is_numeric and domain.true_at is None and not isinstance(value, Term):
         if not domain.is_ordered:
             raise Error(f"the values of `{variable.name}` have no order", hint=f"list them in `var {variable.name}: …`")

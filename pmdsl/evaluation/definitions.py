@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 
 from pmdsl.core import limits
 from pmdsl.core.answer import Answer
-from pmdsl.core.errors import Error, Unsupported
-from pmdsl.core.labels import Domain, Value
+from pmdsl.core.errors import Error
+from pmdsl.core.labels import REAL, Domain, Value
 from pmdsl.core.series import Series
 from pmdsl.core.source import Span
 from pmdsl.core.terms import Open
@@ -79,7 +79,9 @@ def define_type(node: tree.Declaration, scope: Scope, evaluator: Callable[[], Ev
         raise Error("a type is one name and its labels", node.span, "write `type Colour: red, green, blue`")
 
     def recipe(captured: Scope, _: Overrides) -> tuple[Value, Sequence[Answer]]:
-        return domain(evaluator(), values, captured).labels, ()
+        if (found := domain(evaluator(), values, captured)).is_real:
+            raise Error("a type lists its labels", hint="for a continuous variable, write `var X: real`")
+        return found.labels, ()
 
     binding = deferred("type", name.span, scope.captured_by(tree.ListOf(node.span, values)), recipe)
     labels = binding.get()
@@ -106,7 +108,7 @@ def domain(evaluator: Evaluator, nodes: Sequence[tree.Expression], scope: Scope)
         if isinstance(node, tree.Name):
             binding = scope.find(node.text)
             if node.text == "real" and len(nodes) == 1 and not binding:
-                raise Unsupported("continuous variables are not built yet", node.span)
+                return REAL
             is_set = binding and binding.role != "model" and isinstance(binding.get(), tuple | range | Series)
             is_among_numbers = binding and binding.role == "let" and any(isinstance(x, tree.Number) for x in nodes)
             if not is_set and not is_among_numbers and not (binding and binding.is_local):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from pmdsl.core import limits
 from pmdsl.core.answer import Answer
 from pmdsl.core.context import Context
-from pmdsl.core.errors import Error, Unsupported, count
+from pmdsl.core.errors import Error, count
 from pmdsl.core.labels import Domain, Value, label_text, truth_in
 from pmdsl.core.operations import as_list, as_truth, item
 from pmdsl.core.shapes import Record
@@ -108,7 +108,7 @@ class Evaluator:
     def truth(self, node: tree.Expression, scope: Scope) -> bool | Term:
         value = self.value(node, scope)
         if isinstance(value, Ref) and (domain := self.vocabulary.domains.get(value.name)) and domain.true_at is None:
-            hint = f"compare it with one of its values, as in `{value.name} = {domain.texts[0]}`"
+            hint = f"compare it with one of its values, as in `{value.name} = {domain.example}`"
             raise Error(f"`{value.name}` is not a Boolean", node.span, hint)
         if isinstance(value, str) and truth_in(value) is None:
             if self.is_inside and (proposition := self.vocabulary.name(value, node.span)):
@@ -174,6 +174,8 @@ class Evaluator:
 
     def possible_values(self, term: Term) -> Sequence[Value]:
         domains = [self.vocabulary.domain(name).labels for name in term.variables]
+        if not all(domains):
+            raise Error("a continuous variable cannot select among variables", hint="choose with `if`")
         limits.require(prod(map(len, domains)), limits.DOMAIN_VALUES, "values of an index")
         values = (evaluate(term, dict(zip(term.variables, labels, strict=True))) for labels in product(*domains))
         return list({label_text(value): value for value in values}.values())
@@ -197,13 +199,19 @@ class Evaluator:
         return Record(Domain.of(keys), tuple(values))
 
     def _index(self, node: tree.Index, scope: Scope, _: bool) -> Value:
-        if isinstance(node.holder, tree.Name) and node.holder.text in self.vocabulary.families:
-            binding = scope.find(node.holder.text)
-            if binding is None or binding.role == "model":
-                return names.member(self, node.holder.text, self.values(node.indices, scope, True), node.span)
-        holder = self.value(node.holder, scope)
-        for index in node.indices:
+        family, indices = getattr(node.holder, "text", ""), node.indices
+        is_family = isinstance(node.holder, tree.Name) and family in self.vocabulary.families
+        if is_family and getattr(scope.find(family), "role", "model") == "model":
+            own = self.vocabulary.families[family][0].count(", ") + 1 if self.vocabulary.is_timed else len(indices)
+            holder = names.member(self, family, self.values(indices[:own], scope, True), node.span)
+            indices = indices[own:]
+        else:
+            holder = self.value(node.holder, scope)
+        for index in indices:
             holder = settled(holder)
+            if (timed := self.vocabulary.stepped(self, holder, index, scope)) is not None:
+                holder = timed
+                continue
             if isinstance(holder, Record):
                 key = names.value_for(self, index, scope, holder.keys)
             else:
@@ -326,12 +334,15 @@ class Evaluator:
             return None
         if not isinstance(subject, Ref):
             return self.known(node, scope, may_be_label=True)
-        domain = self.vocabulary.domain(subject.name)
+        if (domain := self.vocabulary.domain(subject.name)).is_real:
+            raise Error(f"`{subject.name}` is continuous, so no row can list it", node.span, "use `if`")
         label = names.value_for(self, node, scope, domain, in_key=True)
         return domain.labels[domain.position(label.name if isinstance(label, Ref) else label, subject.name, node.span)]
 
     def _primed(self, node: tree.Primed, scope: Scope, _: bool) -> Value:
-        raise Unsupported("`'` marks the next step, and models over time are not built yet")
+        if (timed := self.vocabulary.stepped(self, self.value(node.variable, scope), None, scope)) is None:
+            raise Error("`'` marks a variable's next step, in a model over time")
+        return timed
 
     def _misplaced(self, node: tree.Entry, scope: Scope, _: bool) -> Value:
         raise Error("`name: value` cannot stand here", hint="a record goes in braces, as in {a: 0.2, b: 0.8}")

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from pmdsl.core.errors import Error, Unsupported, count, unknown
+from pmdsl.core.errors import Error, count, unknown
+from pmdsl.core.families import CONTINUOUS, FAMILIES
 from pmdsl.core.labels import Value, is_number
 from pmdsl.core.operations import as_number
 from pmdsl.core.series import Series
@@ -18,6 +19,13 @@ from pmdsl.syntax import tree
 
 if TYPE_CHECKING:
     from pmdsl.evaluation.evaluator import Evaluator
+
+
+_NAMED = {
+    "uniform": "uniform(low: 0, high: 1)",
+    "exponential": "exponential(rate: 2)` or `exponential(scale: 0.5)",
+    "gamma": "gamma(3, rate: 2)` or `gamma(3, scale: 0.5)",
+}
 
 
 class Builtin(NamedTuple):
@@ -89,8 +97,16 @@ def _distribution(*parameters: str) -> Callable[[Evaluator, str, tree.Call, Scop
     return call
 
 
-def _continuous(_: Evaluator, name: str, node: tree.Call, __: Scope) -> Value:
-    raise Unsupported(f"`{node.span.text[:60]}` is continuous, and continuous variables are not built yet")
+def _continuous(evaluator: Evaluator, name: str, node: tree.Call, scope: Scope) -> Value:
+    named = [arg.key.span.text for arg in node.args if isinstance(arg, tree.Entry)]
+    ops = [op for op in CONTINUOUS if FAMILIES[op].name == name]
+    op = next((op for op in ops if FAMILIES[op].parameters[-1] in named), ops[0])
+    nodes = arguments(node, name, FAMILIES[op].parameters)
+    if not {*FAMILIES[op].parameters[FAMILIES[op].first_named :]} <= {*named}:
+        raise Error(f"`{name}` needs its parameters by name", hint=f"write `{_NAMED[name]}`")
+    term = Op(op, evaluator.values(nodes, scope), node.span)
+    settled(term)
+    return term
 
 
 def _uniform(evaluator: Evaluator, name: str, node: tree.Call, scope: Scope) -> Value:
@@ -138,10 +154,8 @@ def _do(evaluator: Evaluator, name: str, node: tree.Call, scope: Scope) -> Value
                 raise Error("`do` sets variables to values", node.span, "write `do(X = x)`")
             domain = evaluator.vocabulary.domain(setting[0])
             if isinstance(part, Ref) and domain.true_at is None:
-                raise Error(
-                    f"`do` needs a value for `{part.name}`", hint=f"write `do({part.name} = {domain.texts[0]})`"
-                )
-            label = domain.labels[domain.position(setting[1], setting[0])]
+                raise Error(f"`do` needs a value for `{part.name}`", hint=f"write `do({part.name} = {domain.example})`")
+            label = domain.own(setting[1], setting[0])
             settings.append(Op(name, (Ref(setting[0]), label), node.span))
     return connect("and", settings, node.span)
 
@@ -191,15 +205,22 @@ _TABLE: list[tuple[str, str, Callable[[Evaluator, str, tree.Call, Scope], Value]
     ("sin(x)", "the sine, of radians", _fixed("x")),
     ("cos(x)", "the cosine, of radians", _fixed("x")),
     ('read("path")', "a table (CSV, TSV), a sequence (FASTA), tagged sentences (CoNLL-U) or text", _read),
-    ("uniform(value, …)", "equally likely values; bare `uniform` takes the declared domain", _uniform),
+    (
+        "uniform(value, …)",
+        "equally likely values; bare, the declared domain; `uniform(low: 0, high: 1)` is continuous",
+        _uniform,
+    ),
     ("bernoulli(p)", "true with probability p", _distribution("p")),
     ("binomial(n, p)", "the successes in n trials", _distribution("n", "p")),
     ("poisson(rate)", "a count with this mean", _distribution("rate")),
     ("geometric(p)", "the trial of the first success, from 1", _distribution("p")),
+    ("normal(mean, sd)", "a bell curve; the second number is the standard deviation", _continuous),
+    ("exponential(rate: r)", "a waiting time; or give its mean, as `scale:`", _continuous),
+    ("gamma(shape, rate: r)", "a positive amount; or give `scale:`, which is 1 / rate", _continuous),
+    ("beta(a, b)", "a share between 0 and 1", _continuous),
     ("noisy_or(cause: p, …, leak: p)", "true if any cause that is present takes effect", _noisy),
     ("noisy_max(cause: row, …, leak: row)", "the largest effect of the causes that are present", _noisy),
     ("do(X = x)", "evidence that sets X and cuts it from its parents", _do),
     ("likelihood(X, {value: weight})", "soft evidence; a value left out has weight 0", _likelihood),
-    *((f"{name}(…)", "", _continuous) for name in ("normal", "exponential", "beta", "gamma")),
 ]
 BUILTINS = {usage.partition("(")[0]: Builtin(usage, summary, call) for usage, summary, call in _TABLE}

@@ -59,7 +59,8 @@ class Model(ABC):
     description = "a model"
 
     def __init_subclass__(cls) -> None:
-        cls.queries = {name: member.query for name, member in vars(cls).items() if hasattr(member, "query")}
+        own = {name: member.query for name, member in vars(cls).items() if hasattr(member, "query")}
+        cls.queries = {**getattr(cls, "queries", {}), **own}
 
     def __init__(self, name: str, context: Context) -> None:
         self.name = name
@@ -196,6 +197,11 @@ class Model(ABC):
         drawn = self if query is None else self.query(query) if isinstance(query, str) else query
         drawing.write(drawn.diagram(tables), Path(path), self.context)
 
+    @property
+    def offered_backends(self) -> list[str]:
+        """Those that `compare` tries."""
+        return list(self.backends)
+
     def backend(self, using: str | None, options: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
         """A backend's name, and all its options checked."""
         name = using or self.context.backend or "auto"
@@ -227,7 +233,7 @@ class Model(ABC):
         if isinstance(given := given.to_dict() if hasattr(given, "to_dict") else given, Mapping):
             pairs = [(self.variable_name(name), from_python(value)) for name, value in given.items()]
             known = [(name, self.vocabulary.domain(name), value) for name, value in pairs if value is not None]
-            return [Op("=", (Ref(name), domain.labels[domain.position(value, name)])) for name, domain, value in known]
+            return [Op("=", (Ref(name), domain.own(value, name))) for name, domain, value in known]
         if isinstance(given, list | tuple):
             if sum(isinstance(part, Mapping) for part in given) > 1:
                 raise Error("several dicts of values are ambiguous", hint="merge them, or for a batch pass a DataFrame")

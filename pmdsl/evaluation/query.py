@@ -131,3 +131,15 @@ def query(
         return ask
 
     return declare
+
+
+def like(
+    other: Any,
+) -> Callable[[Callable[Concatenate[Asked, Arguments], Answer]], Callable[Concatenate[Asked, Arguments], Answer]]:
+    """Declare a subclass's own way to answer a query, with the same help."""
+
+    def declare(method: Callable[Concatenate[Asked, Arguments], Answer]) -> Callable[..., Answer]:
+        method.__doc__ = other.__doc__
+        return query(other.query.shape, other.query.uses_evidence)(method)
+
+    return declare

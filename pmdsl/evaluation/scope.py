@@ -178,6 +178,8 @@ class Function(NamedTuple):
 class Vocabulary:
     """A model's variables and their values. While the model is being read, a domain may still be None."""
 
+    is_timed = False  # whether variables have steps, and lists and tables can be evidence
+
     def __init__(self, domains: Mapping[str, Domain | None], constants: Scope | None = None) -> None:
         self.domains = domains
         self.constants = constants or Scope()
@@ -197,6 +199,10 @@ class Vocabulary:
 
     def quantifier(self, evaluator: Evaluator, node: tree.Quantifier, scope: Scope) -> Value:
         """The quantifier as the kind wants it, or None to have it written out over its set."""
+        return None
+
+    def stepped(self, evaluator: Evaluator, holder: Value, index: tree.Expression | None, scope: Scope) -> Value:
+        """`holder[index]` as a step in time, or `holder'` with no index. None if the index means something else."""
         return None
 
     @property

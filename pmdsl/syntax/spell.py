@@ -8,7 +8,8 @@ from collections.abc import Collection, Sequence
 from fractions import Fraction
 
 from pmdsl.core.errors import Unsupported
-from pmdsl.core.labels import Domain, Number, Value, exact_text, indexed_name, label_of, label_text
+from pmdsl.core.families import CONTINUOUS, FAMILIES, Continuous
+from pmdsl.core.labels import At, Domain, Number, Value, exact_text, indexed_name, is_number, label_of, label_text
 from pmdsl.core.operations import describe
 from pmdsl.core.series import Series
 from pmdsl.core.shapes import Record
@@ -44,6 +45,14 @@ def number_text(value: Number) -> str:
     return repr(float(value)).removesuffix(".0") if isinstance(value, float) else exact_text(value)
 
 
+def stepped(holder: tree.Node, name: At) -> tree.Node:
+    if not name.is_relative:
+        return tree.Index(NOWHERE, holder, [number(name.step)])
+    if name.step in (0, 1):
+        return tree.Primed(NOWHERE, holder) if name.step else tree.Index(NOWHERE, holder, [word("t")])
+    return tree.Index(NOWHERE, holder, [chain("-" if name.step < 0 else "+", [word("t"), number(abs(name.step))])])
+
+
 def text_of(value: Value) -> str:
     """A value or a term as users would write it."""
     return printer.expression(Speller().value(value))
@@ -64,6 +73,8 @@ class Speller:
         return word(label) if is_bare else tree.String(NOWHERE, label)
 
     def variable(self, name: str) -> tree.Node:
+        if isinstance(name, At):
+            return stepped(self.variable(name.base), name)
         if parts := _INDEXED.fullmatch(name):
             indices = [label_of(index) for index in parts[2].split(", ")]
             if indexed_name(parts[1], indices) == name:
@@ -71,6 +82,8 @@ class Speller:
         return word(name)
 
     def domain(self, domain: Domain) -> list[tree.Node]:
+        if domain.is_real:
+            return [word("real")]
         labels, first = domain.labels, domain.labels[0]
         if domain.size > 2 and type(first) is int and list(labels) == list(range(first, first + domain.size)):
             return [self.value(range(first, first + domain.size))]
@@ -81,6 +94,8 @@ class Speller:
             return self.variable(value.name)
         if isinstance(value, Op):
             return self._op(value)
+        if isinstance(value, Continuous):
+            return self._op(Op(value.op, value.arguments))
         if isinstance(value, range):
             return chain("..", [number(value.start), number(value.stop - 1)])
         if isinstance(value, tuple):
@@ -113,8 +128,9 @@ class Speller:
         if op in ("+", "*") and len(args) == 1:
             return call("sum" if op == "+" else "prod", [self.value(args)])
         if op == "+":
-            signs = ["-" if is_op(arg, "neg") else "+" for arg in args[1:]]
-            rest = [self.value(arg.args[0] if is_op(arg, "neg") else arg) for arg in args[1:]]
+            added = [Op("neg", [-arg]) if is_number(arg) and arg < 0 else arg for arg in args[1:]]
+            signs = ["-" if is_op(arg, "neg") else "+" for arg in added]
+            rest = [self.value(arg.args[0] if is_op(arg, "neg") else arg) for arg in added]
             return tree.Chain(NOWHERE, signs, [self.value(args[0]), *rest])
         if op == "or" and term.keys == "=>":
             return chain("=>", [self.value(args[0].args[0]), chain(op, [self.value(x) for x in args[1:] or [False]])])
@@ -126,6 +142,10 @@ class Speller:
         if op == "record":
             return self._record(term.keys, args)
         parts = [self.value(arg) for arg in args]
+        if op in CONTINUOUS:
+            family = FAMILIES[op]
+            named = [tree.Entry(NOWHERE, word(name), x) for name, x in zip(family.parameters, parts, strict=True)]
+            return call(family.name, [*parts[: family.first_named], *named[family.first_named :]])
         if op in operators.BINARY:
             return chain(op, parts)
         match op:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeGuard
 
 from pmdsl.core.errors import Error, Unsupported
-from pmdsl.core.labels import Domain, indexed_name, is_number
+from pmdsl.core.labels import Domain, Value, indexed_name, is_number
 from pmdsl.core.operations import describe
 from pmdsl.core.source import Span
 from pmdsl.evaluation import definitions
@@ -59,7 +59,7 @@ class Collector:
             case tree.TableStatement():
                 self._take_table(statement.head, None, statement, scope)
             case tree.Declaration(word="var"):
-                self._declare(statement, scope)
+                self.declare(statement, scope)
             case tree.ExpressionStatement(value=tree.Chain(ops=["="], operands=[tree.Call() as head, value])):
                 self._take_table(head, value, statement, scope)
             case tree.Definition():
@@ -94,20 +94,21 @@ class Collector:
         if isinstance(node, tree.Name) and node.text not in ("true", "false", "_"):
             return node.text
         if isinstance(node, tree.Index) and isinstance(node.holder, tree.Name):
-            indices = [self.evaluator.known(index, scope, may_be_label=True) for index in node.indices]
-            for index, place in zip(indices, node.indices, strict=True):
-                if not isinstance(index, str | bool) and not is_number(index):
-                    raise Error(
-                        f"an index is one label, and this is {describe(index)}", place.span, "repeat with `for`"
-                    )
-            return indexed_name(node.holder.text, indices)
+            return indexed_name(node.holder.text, [self._label(index, scope) for index in node.indices])
         if isinstance(node, tree.Primed):
             raise Unsupported(f"`'` marks the next step, and a `{self.kind}` model has no time", node.span)
         raise Error("expected the name of a variable", node.span, "a name with other characters goes in `backticks`")
 
-    def _declare(self, statement: tree.Declaration, scope: Scope) -> None:
+    def _label(self, node: tree.Expression, scope: Scope) -> Value:
+        index = self.evaluator.known(node, scope, may_be_label=True)
+        if not isinstance(index, str | bool) and not is_number(index):
+            raise Error(f"an index is one label, and this is {describe(index)}", node.span, "repeat with `for`")
+        return index
+
+    def declare(self, statement: tree.Declaration, scope: Scope) -> None:
         if statement.values is None:
-            raise Error("`var` needs the variable's values", hint="write `var X: a, b, c`; a Boolean needs no `var`")
+            hint = f"write `{statement.word} X: a, b, c`" + "; a Boolean needs no `var`" * (statement.word == "var")
+            raise Error(f"`{statement.word}` needs the variable's values", hint=hint)
         domain = definitions.domain(self.evaluator, statement.values, scope)
         for node in statement.names:
             name = self.name_of(node, scope)

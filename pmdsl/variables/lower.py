@@ -7,17 +7,17 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pmdsl.core.errors import Error, UnknownName, unknown
-from pmdsl.core.labels import BOOLEAN, Domain
+from pmdsl.core.labels import BOOLEAN, Domain, Value
 from pmdsl.core.terms import Term, lifted
 from pmdsl.evaluation import names
 from pmdsl.evaluation.evaluator import Evaluator
 from pmdsl.evaluation.findings import Findings
 from pmdsl.evaluation.scope import Overrides, Pending, Scope, Skipped, Vocabulary
 from pmdsl.syntax import tree
-from pmdsl.variables.circuit import Circuit
+from pmdsl.variables.arrows import cycle_error
 from pmdsl.variables.collect import Collector, Draft
-from pmdsl.variables.cycles import cycle_error
-from pmdsl.variables.model import Formula, Variable, Weight
+from pmdsl.variables.defining import defined
+from pmdsl.variables.model import Variable, Weight
 from pmdsl.variables.tables import Condition, Entry, TableBuilder
 
 
@@ -34,12 +34,12 @@ def lower(block: tree.Model, scope: Scope, overrides: Overrides, evaluator: Eval
     collector = Collector(block.kind, overrides, evaluator, findings)
     with evaluator.inside(Vocabulary({})):
         collector.run(block.body, constants)
-    lowering = _Lowering(collector)
+    lowering = Lowering(collector)
     with evaluator.inside(Vocabulary(lowering.domains)):
         return Lowered(*lowering.run(), constants)
 
 
-class _Lowering:
+class Lowering:
     def __init__(self, collector: Collector) -> None:
         self.collector = collector
         self.drafts = collector.drafts
@@ -62,7 +62,7 @@ class _Lowering:
         for name, draft in self.drafts.items():
             self._check_name(name, draft)
             if name not in self.done:
-                self._try(name)
+                self.attempt(name)
         for name in self.drafts:
             self._resolve(name)
         for binding in self.collector.lets:
@@ -89,7 +89,7 @@ class _Lowering:
         if binding and binding.role != "model" and not (binding.is_local and "[" in name):
             self.findings.add(names.clash(name.partition("[")[0], binding, draft.span))
 
-    def _try(self, name: str) -> Sequence[str]:
+    def attempt(self, name: str) -> Sequence[str]:
         """Lower the variable, or return the variables whose domains it must wait for."""
         self.done[name] = None
         draft = self.drafts[name]
@@ -97,7 +97,7 @@ class _Lowering:
             self.evaluator.context.check()
             with self.findings.at(draft.rule.value.span if isinstance(draft.rule, tree.Definition) else draft.span):
                 try:
-                    self.done[name] = self._variable(name, draft)
+                    self.done[name] = self.variable(name, draft)
                 except Pending as pending:
                     del self.done[name]
                     return pending.names
@@ -107,7 +107,7 @@ class _Lowering:
         stack, path = [name], dict[str, None]()
         while stack:
             name = stack[-1]
-            waiting = () if name in self.done else self._try(name)
+            waiting = () if name in self.done else self.attempt(name)
             path[name] = None
             if looped := next((other for other in waiting if other in path), None):
                 chain = list(path)
@@ -119,13 +119,15 @@ class _Lowering:
             else:
                 stack += waiting
 
-    def _variable(self, name: str, draft: Draft) -> Variable | None:
+    def variable(self, name: str, draft: Draft) -> Variable | None:
         rule, scope = draft.rule, draft.scope
         if rule is None or scope is None:
             return None
         if isinstance(rule, tree.Definition):
             return self._formula(name, draft, rule, scope)
         parents = self._known(draft.given)
+        if draft.declared and draft.declared.is_real:
+            return self._of_term(name, draft, self._rows_as_term(name, draft, scope), True)
         builder = TableBuilder(name, parents, draft.declared is not None, self.evaluator, self.findings)
         table = None
         if isinstance(rule, tree.TableStatement):
@@ -139,17 +141,28 @@ class _Lowering:
             term = lifted(names.value_for(self.evaluator, rule.value, scope, draft.declared))
         else:
             term = lifted(self.evaluator.value(rule.value, scope, may_be_label=not isinstance(rule.value, tree.Name)))
+        return self._of_term(name, draft, term, rule.op == "~")
+
+    def _of_term(self, name: str, draft: Draft, term: Value, is_random: bool) -> Variable:
         parents = term.variables if isinstance(term, Term) else ()
         for parent in parents:
             if parent not in self.domains:
                 raise unknown("variable", parent, self.domains)
         if waiting := [parent for parent in parents if self.domains[parent] is None]:
             raise Pending(waiting)
-        circuit = Circuit(name, self.evaluator.vocabulary.domain, self.evaluator.context)
-        last = (circuit.draw if rule.op == "~" else circuit.function)(term, draft.declared)
-        self.domains[name] = last.domain
-        formula = Formula(term, rule.op == "~", draft.declared is not None, (*circuit.steps, last))
-        return Variable(name, last.domain, parents, formula, draft.span)
+        variable = defined(
+            name, term, is_random, draft.declared, self.evaluator.vocabulary.domain, self.evaluator.context
+        )
+        self.domains[name] = variable.domain
+        return variable._replace(span=draft.span)
+
+    def _rows_as_term(self, name: str, draft: Draft, scope: Scope) -> Value:
+        """A continuous variable's table is a `match` on its parents."""
+        if not isinstance(draft.rule, tree.TableStatement) or not draft.given:
+            raise Error(f"`{name}` is continuous, so it needs a distribution", hint=f"write `{name} ~ normal(0, 1)`")
+        head = draft.rule.head
+        assert isinstance(head, tree.Call)
+        return self.evaluator.value(tree.Match(draft.rule.span, head.given, draft.rule.rows), scope)
 
     def _weight(self, conditions: Sequence[Condition], statement: tree.Statement, scope: Scope) -> Weight:
         *parents, name = variables = self._known(conditions)
@@ -172,4 +185,8 @@ class _Lowering:
                 raise error
         if waiting := [condition.name for condition in conditions if self.domains[condition.name] is None]:
             raise Pending(waiting)
+        for condition in conditions:
+            if self.evaluator.vocabulary.domain(condition.name).is_real:
+                hint = "write a formula instead, as in `X ~ bernoulli(if Y > 0 then 0.9 else 0.1)`"
+                raise Error(f"`{condition.name}` is continuous, so a table cannot list it", condition.span, hint)
         return tuple(condition.name for condition in conditions)

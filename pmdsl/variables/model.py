@@ -1,8 +1,8 @@
-"""The IR of a discrete variable: its domain, its parents and its rule."""
+"""The IR of a variable: its domain, its parents and its rule."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
@@ -13,6 +13,7 @@ from pmdsl.core.distributions import rescaled
 from pmdsl.core.errors import Unsupported
 from pmdsl.core.labels import Domain, Number, Value, label_text
 from pmdsl.core.source import Span
+from pmdsl.core.terms import Ref, substituted
 
 # A row as it was given: its exact numbers, or the text of its literals.
 Written: TypeAlias = Sequence[Number] | str
@@ -64,6 +65,7 @@ class Formula(NamedTuple):
     """`X ~ term`, or `X := term` if it is not random.
 
     `steps` is its compiled form: small hidden variables, each used by a later one, and last the variable itself.
+    It has none if the variable or a parent is continuous, as no table can hold it then.
     """
 
     term: Value
@@ -80,6 +82,20 @@ class Variable(NamedTuple):
     parents: tuple[str, ...]
     rule: Table | Lookup | Formula | None
     span: Span | None = None
+
+
+def is_tabulated(variable: Variable) -> bool:
+    return not isinstance(variable.rule, Formula) or bool(variable.rule.steps)
+
+
+def renamed(variable: Variable, name: str, rename: Callable[[str], str]) -> Variable:
+    """The variable under a new name, with new names for its parents."""
+    rule = variable.rule
+    if isinstance(rule, Formula):
+        own = {step.name: hidden_name(name, number) for number, step in enumerate(rule.steps[:-1], 1)}
+        steps = [renamed(step, own.get(step.name, name), lambda x: own.get(x) or rename(x)) for step in rule.steps]
+        rule = rule._replace(term=substituted(rule.term, lambda ref: Ref(rename(ref.name))), steps=tuple(steps))
+    return variable._replace(name=name, parents=tuple(map(rename, variable.parents)), rule=rule)
 
 
 class Weight(NamedTuple):

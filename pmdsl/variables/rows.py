@@ -10,6 +10,7 @@ from math import prod
 from pmdsl.core import limits
 from pmdsl.core.distributions import Largest, Uniform, chance, checked_row, rescaled
 from pmdsl.core.errors import Error, count
+from pmdsl.core.families import Continuous
 from pmdsl.core.labels import BOOLEAN, Domain, Number, Value, Word, is_number, label_of, label_text, number_in
 from pmdsl.core.operations import as_number, describe
 from pmdsl.core.shapes import Distribution, Record
@@ -23,6 +24,8 @@ def is_distribution(value: Value) -> bool:
 def position_of(value: Value, domain: Domain, name: str) -> int:
     if not isinstance(value, str | bool) and not is_number(value):
         raise _not_a_label(value, name)
+    if type(value) is int and isinstance(domain.labels, range) and value in domain.labels:
+        return value - domain.labels.start
     position = domain.find(value)
     if position is None and isinstance(value, bool) and set(domain.texts) == {"0", "1"}:
         position = domain.find(int(value))
@@ -112,5 +115,7 @@ def _support(value: Value, name: str) -> Iterator[Value]:
 
 
 def _not_a_label(value: Value, name: str) -> Error:
+    if isinstance(value, Continuous):
+        return Error(f"`{name}` has a list of values, and this is continuous", hint=f"declare `var {name}: real`")
     hint = f"to draw from a distribution, write `{name} ~ …`" if is_distribution(value) else None
     return Error(f"`{name}` cannot be {describe(value)}", hint=hint)

@@ -28,23 +28,36 @@ def statements(variables: Sequence[Variable], weights: Sequence[Weight], only: S
     if only:
         variables = [variable for variable in variables if variable.name in only]
         weights = [weight for weight in weights if set(only) & set(weight.variables)]
-    for name, domain, parents, rule, _ in variables:
-        target = speller.variable(name)
+    for variable in variables:
+        name, domain, parents, rule, _ = variable
         is_free = rule is None and not parents and name in weighted
-        is_plain_boolean = domain.is_boolean and domain.labels == BOOLEAN.labels and not is_free
-        if rule.is_declared if isinstance(rule, Formula) else not is_plain_boolean or name in weighted:
-            values = speller.domain(domain)
-            if domain.size == 1 and isinstance(values[0], tree.Name):
-                values = [tree.String(NOWHERE, values[0].text)]
-            written.append(tree.Declaration(NOWHERE, "var", [target], values))
-        if isinstance(rule, Formula):
-            written.append(tree.Definition(NOWHERE, target, "~" if rule.is_random else ":=", speller.value(rule.term)))
-        elif isinstance(rule, Table):
-            written.append(_table("P", (*parents, name), rule, domains, speller))
-        elif not is_free:
-            head = spell.call("P", [target], [speller.variable(parent) for parent in parents])
-            written.append(tree.ExpressionStatement(NOWHERE, spell.chain("=", [head, tree.Unknown(NOWHERE)])))
+        if rule.is_declared if isinstance(rule, Formula) else not is_plain_boolean(domain) or name in weighted:
+            written.append(declaration("var", name, domain, speller))
+        if not is_free:
+            written.append(definition(variable, domains, speller))
     return written + [_table("weight", weight.variables, weight.table, domains, speller) for weight in weights]
+
+
+def is_plain_boolean(domain: Domain) -> bool:
+    return domain.is_boolean and domain.labels == BOOLEAN.labels
+
+
+def declaration(word: str, name: str, domain: Domain, speller: spell.Speller) -> tree.Statement:
+    values = speller.domain(domain)
+    if domain.size == 1 and isinstance(values[0], tree.Name):
+        values = [tree.String(NOWHERE, values[0].text)]
+    return tree.Declaration(NOWHERE, word, [speller.variable(name)], values)
+
+
+def definition(variable: Variable, domains: Mapping[str, Domain], speller: spell.Speller) -> tree.Statement:
+    name, _, parents, rule, _ = variable
+    target = speller.variable(name)
+    if isinstance(rule, Formula):
+        return tree.Definition(NOWHERE, target, "~" if rule.is_random else ":=", speller.value(rule.term))
+    if isinstance(rule, Table):
+        return _table("P", (*parents, name), rule, domains, speller)
+    head = spell.call("P", [target], [speller.variable(parent) for parent in parents])
+    return tree.ExpressionStatement(NOWHERE, spell.chain("=", [head, tree.Unknown(NOWHERE)]))
 
 
 def _table(

@@ -9,9 +9,8 @@ import numpy as np
 from pmdsl.core.arrays import Floats, Ints
 from pmdsl.engines.factors.algebra import LOGS
 from pmdsl.engines.factors.graph import Graph
+from pmdsl.variables.picker import Picker
 
-# Up to this many values, counting the thresholds passed beats a binary search.
-_FEW_VALUES = 12
 _CHUNK_CELLS, _LONGEST_CHUNK = 4_000_000, 8192
 
 
@@ -23,7 +22,7 @@ class Forward:
         self.order = order
         self.random = random
         self.chunk = max(100, min(_LONGEST_CHUNK, _CHUNK_CELLS // max(len(order), 1)))
-        self._thresholds: dict[int, Floats] = {}
+        self._pickers: dict[int, Picker] = {}
 
     def draw(self, size: int, fixed: Mapping[int, Ints], seen: Mapping[int, int]) -> tuple[dict[int, Ints], Floats]:
         """Each variable's values, and each sample's log likelihood of what is `seen`. `fixed` values are kept."""
@@ -44,22 +43,7 @@ class Forward:
             elif table.ndim == 1:
                 values[variable] = np.broadcast_to(table.take(row), size)
             else:
-                values[variable] = self._pick(variable, table, row, size)
+                if variable not in self._pickers:
+                    self._pickers[variable] = Picker(table)
+                values[variable] = self._pickers[variable].pick(row, size, self.random)
         return values, log_weights
-
-    def _pick(self, variable: int, table: Floats, row: Ints, size: int) -> Ints:
-        count = table.shape[1]
-        if variable not in self._thresholds:
-            running = table.cumsum(axis=1)
-            running /= running[:, -1:]
-            few = count <= _FEW_VALUES
-            self._thresholds[variable] = running.T[:-1].copy() if few else running + np.arange(len(table))[:, None]
-        thresholds, chance = self._thresholds[variable], self.random.random(size)
-        if count > _FEW_VALUES:
-            places: Ints = thresholds.ravel().searchsorted(np.minimum(row + chance, np.nextafter(row + 1, 0)), "right")
-            places -= row * count
-            return places
-        passed = np.zeros(size, np.int8)
-        for threshold in thresholds:
-            passed += (chance >= threshold.take(row)).view(np.int8)
-        return passed.astype(np.int64)

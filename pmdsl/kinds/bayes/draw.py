@@ -12,6 +12,7 @@ from pmdsl.core.drawing import Diagram, bar_cell, card, cell, escaped
 from pmdsl.core.labels import Domain, Value, label_text
 from pmdsl.core.shapes import Distribution, Marginals
 from pmdsl.core.terms import Term, is_op
+from pmdsl.core.text import number_text
 from pmdsl.evaluation.functions import assignment
 from pmdsl.kinds.bayes.model import Network
 from pmdsl.kinds.bayes.question import Question
@@ -92,8 +93,12 @@ def _add_node(graph: Diagram, id_: str, variable: Variable, marks: Marks, domain
         rows.append([cell(marks.given[name], bgcolor=colour)])
     if name in marks.chosen:
         rows.append([cell(label_text(marks.chosen[name]))])
-    if name in marks.posteriors:
+    if name in marks.posteriors and not variable.domain.is_real:
         rows += _bars(marks.posteriors[name], name in marks.given)
+    elif name in marks.posteriors and (name not in marks.given or marks.posteriors[name].at(1)):
+        rows += [
+            [cell(x, align="left"), cell(number_text(y), align="right")] for x, y in marks.posteriors[name].items()
+        ]
     if domains is not None:
         rule = _rule_rows(variable, domains)
         rows += [[drawing.nested(rule)]] if rows else rule

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from pmdsl.core.terms import is_op
-from pmdsl.variables.cycles import check_acyclic
+from pmdsl.core.labels import Value, is_number
+from pmdsl.core.terms import Op, branches, is_op
+from pmdsl.variables.arrows import check_acyclic
 from pmdsl.variables.model import Formula, Variable, Weight
 
 
@@ -40,6 +41,12 @@ class Network(NamedTuple):
                 rows = len(rule.term.args) // 2
             is_fixed = not rule.is_random if isinstance(rule, Formula) else rule is None and name not in unlearned
             counts[name] = 0 if is_fixed else rows * (domain.size - 1)
+            if isinstance(rule, Formula) and rule.is_random and not rule.steps:
+                counts[name] = sum(map(_numbers_written, branches(rule.term)))
         for weight in self.weights:
             counts[weight.variables[-1]] += weight.table.values.size - 1
         return counts
+
+
+def _numbers_written(term: Value) -> int:
+    return sum(map(_numbers_written, term.args)) if isinstance(term, Op) else is_number(term)

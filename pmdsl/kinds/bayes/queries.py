@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from pmdsl.core.answer import Answer
 from pmdsl.core.context import Context
 from pmdsl.core.drawing import Diagram
-from pmdsl.core.errors import Error, count
+from pmdsl.core.errors import Error, Unsupported, count
 from pmdsl.core.labels import Domain, Value
 from pmdsl.core.operations import OPERATIONS, as_integer
 from pmdsl.core.shapes import Record, Table
@@ -32,7 +32,7 @@ from pmdsl.kinds.bayes.model import Network
 from pmdsl.kinds.bayes.question import Question
 from pmdsl.kinds.bayes.structure import Arrows
 from pmdsl.syntax import spell, tree
-from pmdsl.variables.model import Lookup
+from pmdsl.variables.model import Lookup, is_tabulated
 
 _WEIGHT_NOTE = "this model's tables are weights, taken as written, so this is the log of a weight, not of a probability"
 
@@ -149,7 +149,7 @@ class BayesNet(Model):
 
     @property
     def variables(self) -> dict[str, list[str]]:
-        """Each variable's values, as text."""
+        """Each variable's values, as text. A continuous one has none."""
         return {variable.name: list(variable.domain.texts) for variable in self.network.variables}
 
     def to_networkx(self) -> Any:
@@ -171,7 +171,7 @@ class BayesNet(Model):
         network = Network(block.name.text, tuple(variables))
         with findings.at(block.name.span):
             network = Network.of(block.name.text, variables, weights)
-        return cls(network, evaluator.context, constants)
+        return cast(Self, net_of(network, evaluator.context, constants))
 
     @classmethod
     def read(cls, reader: Any, path: Path, context: Context, current: Model | None) -> Self:
@@ -209,6 +209,10 @@ class BayesNet(Model):
         question = Question(self._compiled, self.context, _solver_class("auto")(self.context))
         question.check(evidence)
 
+    @property
+    def offered_backends(self) -> list[str]:
+        return [name for name in self.backends if name != "gaussian"]
+
     @cached_property
     def _compiled(self) -> Compiled:
         return Compiled(self.network)
@@ -217,6 +221,8 @@ class BayesNet(Model):
         self, given: Evidence, using: str | None, options: Mapping[str, Any], allow: str = "ranging batch"
     ) -> Question:
         name, chosen = self.backend(using, options)
+        if name == "gaussian":
+            raise Unsupported("`gaussian` is for continuous variables, and this network has none")
         net = self._compiled
         question = Question(net, self.context, _solver_class(name)(self.context, **chosen))
         try:
@@ -276,15 +282,26 @@ class BayesNet(Model):
         return Answer(Table(dict(zip(asked, columns, strict=True)), labels), question.solver.name)
 
     def _numbered(self, variables: Sequence[Variable], query_name: str) -> dict[str, int]:
+        return {name: self._compiled.index[name] for name in self._names(variables, query_name)}
+
+    def _names(self, variables: Sequence[Variable], query_name: str) -> list[str]:
         names = self.variable_names(variables)
         if not names:
             raise Error(f"`{query_name}` needs a variable", hint=f"write `{query_name}(X)` or `{query_name}(X, Y | Z)`")
-        return {name: self._compiled.index[name] for name in names}
+        return names
 
     def _one(self, variable: Variable, query_name: str) -> str:
         if len(names := self.variable_names(variable)) != 1:
             raise Error(f"`{query_name}` takes one variable")
         return names[0]
+
+
+def net_of(network: Network, context: Context, constants: Scope | None = None) -> BayesNet:
+    if all(map(is_tabulated, network.variables)):
+        return BayesNet(network, context, constants)
+    from pmdsl.kinds.bayes.continuous.queries import MixedNet
+
+    return MixedNet(network, context, constants)
 
 
 @cache

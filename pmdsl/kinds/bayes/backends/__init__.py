@@ -1,4 +1,4 @@
-"""The backends of `bayes`. Each is the class `Solver` in the module of its name."""
+"""The backends of `bayes`. Each is the class `Solver` in the module of its name, or is in `continuous`."""
 
 from pmdsl.evaluation.model import Backend, Option
 
@@ -27,4 +27,5 @@ BACKENDS = {
             "damping": Option(0.2, 0.0, "the share of each old message that is kept", 0.99),
         },
     ),
+    "gaussian": Backend("exact, where the unobserved continuous variables are linear with Gaussian noise"),
 }

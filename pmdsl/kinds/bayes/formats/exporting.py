@@ -33,6 +33,8 @@ def plain_tables(network: Network) -> Iterator[Plain]:
     if network.weights:
         raise Unsupported("this format has no undirected weights", hint="save the model as .pm")
     domains = {variable.name: variable.domain for variable in network.variables}
+    if reals := [name for name, domain in domains.items() if domain.is_real]:
+        raise Unsupported(f"this format has only tables, and `{reals[0]}` is continuous", hint="save the model as .pm")
     for name, domain, parents, rule, _ in network.variables:
         try:
             if isinstance(rule, Formula):

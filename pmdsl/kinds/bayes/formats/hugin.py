@@ -42,7 +42,7 @@ def read(path: Path) -> Network:
             if ORIGINAL in attributes:
                 originals[words[-1]] = "".join(_strings(attributes[ORIGINAL]))
         elif words[:1] in (["continuous"], ["function"]):
-            raise Unsupported(f"`{words[-1]}` is a {words[0]} node, and those are not built yet", span)
+            raise Unsupported(f"`{words[-1]}` is a {words[0]} node, and those are not read", span)
         else:
             raise Error("expected a `net`, `node` or `potential` block of Hugin's language", span)
     if text[position:].strip():

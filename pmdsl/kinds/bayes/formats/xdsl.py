@@ -20,7 +20,7 @@ def read(path: Path) -> Network:
         if node.tag in ("decision", "utility", "mau"):
             raise influence_diagram(name, "decision" if node.tag == "decision" else "utility", node.span)
     for plate in root.all("dynamic"):
-        raise Unsupported("this is a dynamic network, and models over time are not built yet", plate.span)
+        raise Unsupported("this is a dynamic network, and those are not read from this format", plate.span)
     for name, node in nodes:
         if node.tag not in ("cpt", "deterministic"):
             hint = "in GeNIe, change its type to a general chance node, and save again"

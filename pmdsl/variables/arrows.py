@@ -1,8 +1,8 @@
-"""Find and word a cycle among variables."""
+"""The arrows among variables: cycles, ancestors and connected groups."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from pmdsl.core.errors import Error
 from pmdsl.core.source import Span
@@ -32,3 +32,34 @@ def check_acyclic(variables: Sequence[Variable]) -> None:
                 raise cycle_error(list(path)[list(path).index(parent) :], by_name[parent].span)
             elif parent not in finished and parent in by_name:
                 path[parent] = iter(by_name[parent].parents)
+
+
+def ancestors(names: Iterable[str], parents_of: Callable[[str], Iterable[str]]) -> list[str]:
+    """The names and their ancestors. Where there is no cycle, each comes after its parents."""
+    order: list[str] = []
+    seen: set[str] = set()
+    stack = [(name, False) for name in names][::-1]
+    while stack:
+        name, is_ready = stack.pop()
+        if is_ready:
+            order.append(name)
+        elif name not in seen:
+            seen.add(name)
+            stack += [(name, True), *((parent, False) for parent in reversed(list(parents_of(name))))]
+    return order
+
+
+def linked_groups(links: Iterable[Sequence[str]]) -> list[list[str]]:
+    """The names in groups, where those of one link belong together."""
+    neighbours: dict[str, list[str]] = {}
+    for link in links:
+        for name in link:
+            neighbours.setdefault(name, []).append(link[0])
+            neighbours[link[0]].append(name)
+    groups: list[list[str]] = []
+    placed: set[str] = set()
+    for name in neighbours:
+        if name not in placed:
+            groups.append(ancestors([name], neighbours.__getitem__))
+            placed.update(groups[-1])
+    return groups

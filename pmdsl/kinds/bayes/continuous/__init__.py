@@ -1,0 +1,1 @@
+"""Bayes nets that have continuous variables."""

@@ -1,0 +1,81 @@
+"""Continuous variables that are jointly Gaussian for each combination of their discrete parents."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from pmdsl.core import limits
+from pmdsl.core.arrays import Array, Floats
+from pmdsl.core.errors import Unsupported
+from pmdsl.core.families import FAMILIES
+from pmdsl.variables.conditional import Calculated
+from pmdsl.variables.floats import Arithmetic
+from pmdsl.variables.linear import Linear, linear_rule
+from pmdsl.variables.model import Variable
+
+TRY_WEIGHTING = "try `using weighting`"
+_NO_SPREAD = 1e-24
+
+
+class Cluster:
+    """`members` come parents first. There is one case for each combination of `switches`.
+
+    In each case an unobserved member is its mean plus its loadings times independent standard normal draws.
+    Working on loadings, and not on a covariance, keeps the digits under a very wide prior.
+    """
+
+    def __init__(
+        self, members: Sequence[Variable], switches: Sequence[str], values: Mapping[str, float], arithmetic: Arithmetic
+    ) -> None:
+        self.arithmetic = arithmetic
+        sizes = [arithmetic.domain_of(name).size for name in switches]
+        self.cases = math.prod(sizes)
+        self.places = {name: at for at, name in enumerate(v.name for v in members if v.name not in values)}
+        if self.cases * (len(self.places) + 1) ** 2 > limits.TABLE_CELLS:
+            shape = f"{len(self.places):,} continuous variables and {len(switches):,} discrete parents"
+            raise Unsupported(f"{shape} are too many to take together", hint=TRY_WEIGHTING)
+        self.columns: dict[str, Array] = dict(zip(switches, np.indices(sizes).reshape(-1, self.cases), strict=True))
+        self.columns |= {name: np.asarray(values[name]) for v in members for name in v.parents if name in values}
+        self.means = np.zeros((self.cases, len(self.places)))
+        self.loadings = np.zeros((self.cases, len(self.places), len(self.places)))
+        self.log_likelihoods = np.zeros(self.cases)
+        for variable in members:
+            arithmetic.context.check()
+            self._take(variable, values.get(variable.name))
+
+    def spread(self, form: Linear) -> tuple[Floats, Floats]:
+        """The mean and the loadings of a linear form, in each case."""
+        mean = np.zeros(self.cases) + self.arithmetic.number(form.offset, self.columns)
+        loadings = np.zeros((self.cases, len(self.places)))
+        for name, term in form.slopes.items():
+            slope = self.arithmetic.number(term, self.columns)
+            mean += slope * self.means[:, self.places[name]]
+            loadings += slope[..., None] * self.loadings[:, self.places[name]]
+        return mean, loadings
+
+    def _take(self, variable: Variable, value: float | None) -> None:
+        rule = Calculated(variable, self.arithmetic)
+        if value is not None and not any(parent in self.places for parent in variable.parents):
+            self.log_likelihoods += rule.log_chance(np.asarray(value), self.columns)
+            return
+        if (form := linear_rule(variable, self.places)) is None:
+            raise Unsupported(f"`{variable.name}` is not a linear function with Gaussian noise", hint=TRY_WEIGHTING)
+        mean, loadings = self.spread(form)
+        # This checks that each sd is above 0. The noise does not depend on what is unknown.
+        noise = rule.moments(self.columns | {name: self.means[:, self.places[name]] for name in form.slopes})[1]
+        if value is None:
+            place = self.places[variable.name]
+            loadings[:, place] = np.sqrt(noise)
+            self.means[:, place], self.loadings[:, place] = mean, loadings
+            return
+        variance = np.square(loadings).sum(axis=1) + noise
+        scale = sum(np.square(self.spread(Linear({x: slope}, 0))[1]).sum(axis=1) for x, slope in form.slopes.items())
+        if (variance <= _NO_SPREAD * scale * (noise == 0)).any():
+            raise Unsupported(f"the other evidence already decides `{variable.name}`, so its value has no density")
+        self.log_likelihoods += FAMILIES["normal"].log_chance(value, mean, np.sqrt(variance))
+        gains = np.einsum("cij,cj->ci", self.loadings, loadings) / variance[:, None]
+        self.means += gains * (value - mean)[:, None]
+        self.loadings -= (gains / (1 + np.sqrt(noise / variance))[:, None])[:, :, None] * loadings[:, None, :]

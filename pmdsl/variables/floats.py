@@ -1,0 +1,207 @@
+"""Evaluate a term in floats, for many samples or steps at once.
+
+A column holds a continuous variable's numbers, or the positions of a discrete variable's values. Columns broadcast.
+A part with only discrete variables is tabulated exactly, once. Where a number is undefined, it is NaN.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from pmdsl.core.arrays import Array, Flags, Floats, Ints
+from pmdsl.core.context import Context
+from pmdsl.core.errors import Error
+from pmdsl.core.labels import Domain, Value, column_of, is_number, number_in
+from pmdsl.core.operations import RELATIVE_TOLERANCE, as_number, as_truth
+from pmdsl.core.shapes import to_float
+from pmdsl.core.terms import Op, Ref, Term, is_op
+from pmdsl.syntax import spell
+from pmdsl.variables.circuit import Circuit, raise_if_undefined
+from pmdsl.variables.columns import distinct, evaluate_all
+
+Columns: TypeAlias = Mapping[str, Array]
+
+_MOST_TABULATED = 100_000
+
+
+def _close(left: Floats, right: Floats) -> Flags:
+    return np.asarray(np.abs(left - right) <= RELATIVE_TOLERANCE * np.maximum(np.abs(left), np.abs(right)))
+
+
+def _round(x: Floats, digits: Any = 0) -> Floats:
+    return np.asarray(np.sign(x) * np.floor(np.abs(x) * 10.0**digits + 0.5) / 10.0**digits)
+
+
+_FOLDS: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "*": operator.mul,
+    "min": np.minimum,
+    "max": np.maximum,
+}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(np, name) for name in ("abs", "floor", "ceil", "sqrt", "exp", "sin", "cos", "mod")},
+    "/": lambda top, bottom: top / np.where(bottom == 0, math.nan, bottom),
+    "^": np.power,
+    "neg": np.negative,
+    "round": _round,
+    "log": lambda x, base=math.e: np.log(x) / np.log(base),
+}
+_COMPARISONS: dict[str, Callable[[Floats, Floats], Any]] = {
+    "=": _close,
+    "!=": lambda left, right: ~_close(left, right),
+    "<": lambda left, right: (left < right) & ~_close(left, right),
+    ">": lambda left, right: (left > right) & ~_close(left, right),
+    "<=": lambda left, right: (left <= right) | _close(left, right),
+    ">=": lambda left, right: (left >= right) | _close(left, right),
+}
+
+
+class Arithmetic:
+    """A result is an array of floats, of truths, or else of objects. `live` marks the samples whose result counts."""
+
+    def __init__(self, domain_of: Callable[[str], Domain], context: Context) -> None:
+        self.domain_of = domain_of
+        self.context = context
+        self._tables: dict[Term, Array] = {}
+        self._row_finders: dict[Term, Term] = {}
+
+    def is_discrete(self, term: Value) -> bool:
+        return not any(self.domain_of(name).is_real for name in getattr(term, "variables", ()))
+
+    def row(self, names: Sequence[str], columns: Columns) -> Ints:
+        """Each sample's row in a table over these discrete variables."""
+        row = columns[names[0]] if names else np.zeros((), np.int64)
+        for name in names[1:]:
+            row = row * self.domain_of(name).size + columns[name]
+        return row
+
+    def number(self, term: Value, columns: Columns, live: Any = True) -> Floats:
+        with np.errstate(all="ignore"):
+            numbers = _numbers(self._value(term, columns, live), live)
+        self._require_defined(term, np.isnan(numbers), live)
+        return numbers
+
+    def truth(self, term: Value, columns: Columns, live: Any = True) -> Flags:
+        with np.errstate(all="ignore"):
+            values = self._value(term, columns, live)
+        return values if values.dtype == bool else _converted(values, live, as_truth, False).astype(bool)
+
+    def labels(self, term: Value, columns: Columns, live: Any = True) -> tuple[list[Value], Ints]:
+        """The term's different values, and which of those each sample has. One that is not live has the first."""
+        with np.errstate(all="ignore"):
+            values, live = np.broadcast_arrays(self._value(term, columns, live), live)
+        found, own = distinct(values[live])
+        if values.dtype.kind == "f":
+            self._require_defined(term, np.isnan(values), live)
+            found = [int(value) if value.is_integer() else value for value in found]
+        codes = np.zeros(values.shape, np.int64)
+        codes[live] = own
+        return list(map(raise_if_undefined, found)), codes
+
+    def _require_defined(self, term: Value, is_undefined: Flags, live: Any) -> None:
+        if is_undefined.any() and (is_undefined & live).any():
+            hint = "guard a division, root or logarithm with `if`"
+            message = f"`{spell.text_of(term)[:80]}` is not defined for some values of its variables"
+            raise Error(message, getattr(term, "span", None), hint)
+
+    def _value(self, term: Value, columns: Columns, live: Any) -> Array:
+        if not isinstance(term, Term):
+            return _array([term]).reshape(())
+        if isinstance(term, Ref) and self.domain_of(term.name).is_real:
+            return columns[term.name]
+        if term not in self._tables and self.is_discrete(term):
+            size = math.prod(self.domain_of(name).size for name in term.variables)
+            if size <= _MOST_TABULATED or len(term.variables) == 1:
+                _, values, codes = Circuit("", self.domain_of, self.context).tabulate(term)
+                self._tables[term] = _array(values)[codes]
+        if term in self._tables:
+            return np.asarray(self._tables[term].take(self.row(term.variables, columns)))
+        assert isinstance(term, Op)
+        return np.asarray(self._operation(term, columns, live))
+
+    def _operation(self, term: Op, columns: Columns, live: Any) -> Any:
+        op, args = term.op, term.args
+        if op == "if":
+            tests, values = [], []
+            for test, value in zip(args[::2], args[1::2], strict=False):
+                tests.append(self.truth(test, columns, live) & live)
+                values.append(self._value(value, columns, tests[-1]))
+                live = live & ~tests[-1]
+            return _chosen(tests, values, self._value(args[-1], columns, live))
+        if op in ("and", "or"):
+            undecided = np.asarray(live)
+            for arg in args:
+                undecided = undecided & (self.truth(arg, columns, undecided) == (op == "and"))
+            return undecided == (op == "and")
+        if op == "not":
+            return ~self.truth(args[0], columns, live)
+        if op == "match" and any(isinstance(arg, Term) for arg in args[-len(term.keys) :]):
+            width = len(args) - len(term.keys)
+            if term not in self._row_finders:
+                self._row_finders[term] = term.over((*args[:width], *range(len(term.keys))))
+            numbers = self.number(self._row_finders[term], columns, live)
+            tests = [(numbers == number) & live for number in range(len(term.keys))]
+            values = [self._value(arg, columns, test) for arg, test in zip(args[width:], tests, strict=True)]
+            return _chosen(tests[:-1], values[:-1], values[-1])
+        if any(is_op(arg, "when") for arg in args) or op == "when":
+            return self._one_by_one(term, {name: self._value(Ref(name), columns, live) for name in term.variables})
+        values = [self._value(arg, columns, live) for arg in args]
+        if op in _FOLDS:
+            return reduce(_FOLDS[op], (_numbers(value, live) for value in values))
+        if op in _FUNCTIONS:
+            return _FUNCTIONS[op](*(_numbers(value, live) for value in values))
+        if op in _COMPARISONS and all(value.dtype != object for value in values):
+            left, right = (_numbers(value, live) for value in values)
+            self._require_defined(term, np.isnan(left) | np.isnan(right), live)
+            return _COMPARISONS[op](left, right)
+        named = {str(place): value for place, value in enumerate(values) if isinstance(args[place], Term)}
+        return self._one_by_one(
+            term.over([Ref(str(at)) if str(at) in named else x for at, x in enumerate(args)]), named
+        )
+
+    def _one_by_one(self, term: Op, values: Columns) -> Array:
+        """By the scalar operations, once for each distinct set of arguments."""
+        arrays = np.broadcast_arrays(*values.values())
+        flat = {name: array.ravel().astype(object) for name, array in zip(values, arrays, strict=True)}
+        found, codes = distinct(evaluate_all(term, flat, arrays[0].size, self.context))
+        return _array(found)[codes].reshape(arrays[0].shape)
+
+
+def _array(values: Sequence[Value]) -> Array:
+    if all(is_number(number_in(value)) for value in values):
+        return np.array([to_float(number_in(value)) for value in values])
+    return column_of(values)
+
+
+def _numbers(values: Array, live: Any) -> Floats:
+    if values.dtype == object:
+        values = _converted(values, live, lambda value: to_float(as_number(value)), math.nan)
+    return values.astype(np.float64, copy=False)
+
+
+def _converted(values: Array, live: Any, convert: Callable[[Value], Value], otherwise: Value) -> Array:
+    """Each value converted. Only one that is live may raise an error."""
+    found, codes = distinct(values.ravel())
+    codes, results = codes.reshape(values.shape), []
+    for code, value in enumerate(found):
+        try:
+            results.append(convert(raise_if_undefined(value)))
+        except Error:
+            if ((codes == code) & live).any():
+                raise
+            results.append(otherwise)
+    return np.asarray(np.array(results)[codes])
+
+
+def _chosen(tests: Sequence[Flags], values: Sequence[Array], otherwise: Array) -> Array:
+    if len({value.dtype for value in (*values, otherwise)}) > 1:
+        values, otherwise = [value.astype(object) for value in values], otherwise.astype(object)
+    for test, value in zip(tests, values, strict=True):
+        otherwise = np.where(test, value, otherwise)
+    return otherwise
