@@ -21,9 +21,11 @@ if TYPE_CHECKING:
     from pmdsl.interpreter.interpreter import Interpreter
     from pmdsl.kinds.bayes.queries import BayesNet
     from pmdsl.kinds.logic.queries import KnowledgeBase
+    from pmdsl.kinds.temporal.queries import HMM, MarkovChain
 
 __version__ = "0.1.0"
 __all__ = [
+    "HMM",
     "Answer",
     "AssertionFailed",
     "BayesNet",
@@ -33,10 +35,13 @@ __all__ = [
     "Interpreter",
     "KnowledgeBase",
     "LimitReached",
+    "MarkovChain",
     "Model",
     "Unsupported",
+    "learn_hmm",
     "load",
     "loads",
+    "read",
     "warm_up",
 ]
 
@@ -47,6 +52,8 @@ _LAZY = {
     "Interpreter": "interpreter.interpreter",
     "BayesNet": "kinds.bayes.queries",
     "KnowledgeBase": "kinds.logic.queries",
+    "MarkovChain": "kinds.temporal.queries",
+    "HMM": "kinds.temporal.queries",
 }
 
 
@@ -77,6 +84,25 @@ def loads(text: str, context: Context | None = None, **lets: Any) -> Any:
     interpreter.context.start()
     interpreter.run_source(Source("<text>", text.removeprefix("\ufeff")), "load")
     return interpreter.result()
+
+
+def read(path: PathLike, context: Context | None = None) -> Any:
+    """The data in a file, as `read` gives it in the language, to pass to a query."""
+    from pathlib import Path
+
+    from pmdsl.data.reading import read
+
+    if not isinstance(path, str | os.PathLike):
+        raise Error(f"`read` takes a path, not {type(path).__name__}")
+    (context := context or Context()).start()
+    return read(Path(path), context)
+
+
+def learn_hmm(tagged: Any, context: Context | None = None, *, unknown: bool = True) -> HMM:
+    """A tagger, from sentences that `read` gave or that are lists of (word, tag) pairs."""
+    from pmdsl.kinds.temporal.queries import HMM
+
+    return HMM.blank(context or Context()).learn_hmm(tagged, unknown=unknown)
 
 
 def warm_up() -> None:

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -7,10 +8,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from pmdsl.core.kernel import Kernel
-from pmdsl.engines.factors.compiled import propagate_batch
-from pmdsl.engines.factors.propagate import propagate
-from pmdsl.engines.factors.prune import prune
-from pmdsl.engines.factors.triangulate import triangulate
 
 ROOT = Path(__file__).parents[1]
 
@@ -39,8 +36,9 @@ def shared():
 def kernels(request, monkeypatch):
     """Run the test with the kernels as plain Python, and again compiled."""
     monkeypatch.setattr(Kernel, "pays", lambda self, seconds: request.param == "compiled")
-    for kernel in (triangulate, prune, propagate, propagate_batch) if request.param == "plain" else ():
-        monkeypatch.setattr(kernel, "compiled", None)
+    if request.param == "plain":
+        for kernel in (x for x in gc.get_objects() if type(x) is Kernel):
+            monkeypatch.setattr(kernel, "compiled", None)
     return request.param
 
 

@@ -84,7 +84,6 @@ def test_a_table_as_people_save_it(load, form):
     }
 
 
-@pytest.mark.xfail(reason="foreign_text takes some short UTF-8 files for Windows-1252")
 def test_a_typographic_minus_without_a_bom(load):
     assert lists(load("x\n1.5\n−2.25\n")) == {"x": [1.5, -2.25]}
 

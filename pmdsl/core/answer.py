@@ -29,6 +29,10 @@ class Witness(NamedTuple):
     value: Value
 
 
+def _brief(evidence: str) -> str:
+    return f"{evidence[:100].rpartition(',')[0]}, …]" if len(evidence) > 120 and evidence.endswith("]") else evidence
+
+
 class Answer:
     """The answer to a query.
 
@@ -134,7 +138,7 @@ class Answer:
     def __str__(self) -> str:
         is_unknown = self.status == "unknown" and self.result is None
         body = ["unknown"] if is_unknown else text.lines(self.result)
-        remarks = [f"given {printable(', '.join(self.observed))}"] if self.observed else []
+        remarks = [f"given {printable(', '.join(map(_brief, self.observed)))}"] if self.observed else []
         if self.status != "exact" and not is_unknown:
             remarks.append(f"{self.status} by {self.backend}" if self.backend else self.status)
         remark = f"  ({'; '.join(remarks)})" if remarks else ""

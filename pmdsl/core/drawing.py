@@ -69,6 +69,11 @@ def card(title: str, colour: str, rows: Sequence[Sequence[str]]) -> str:
     return f"<{_table([[head], *rows], border=1, bgcolor='white', color=LINE)}>"
 
 
+def sheet(rows: Sequence[Sequence[str]]) -> str:
+    """A label that is only rows of cells."""
+    return f"<{_table(rows, border=0, color=LINE)}>"
+
+
 def nested(rows: Sequence[Sequence[str]]) -> str:
     """A cell that holds rows with columns of their own."""
     return f'<TD CELLPADDING="0" BORDER="1" SIDES="T">{_table(rows, border=0)}</TD>'

@@ -76,9 +76,10 @@ def foreign_text(name: str, data: bytes) -> Source:
     """The text of a file that another tool wrote."""
     from charset_normalizer import from_bytes
 
-    # Tables of numbers look like noise to its test for garbled text, so that test is off.
+    # Tables of numbers look like noise to its test for garbled text, so that test is off, and this order decides.
     encodings = ["utf_8", "utf_16", "cp1252"]
-    match = from_bytes(data, 1, 64, threshold=1e9, cp_isolation=encodings, preemptive_behaviour=False).best()
+    matches = from_bytes(data, 1, 64, threshold=1e9, cp_isolation=encodings, preemptive_behaviour=False)
+    match = min(matches, key=lambda found: min(map(encodings.index, found.could_be_from_charset)), default=None)
     if match is None:
         raise Error(f"cannot read {name}: it is not text in UTF-8, UTF-16 or Windows-1252")
     return Source(name, str(match))

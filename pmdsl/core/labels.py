@@ -38,6 +38,10 @@ class Word(str):
     error: Callable[[], Error]
 
 
+class Text(str):
+    """Lines that print as they are, such as a model's source."""
+
+
 def label_of(text: str) -> Label:
     """The label that this text spells: `"3"` is 3 and `"true"` is true."""
     return int(text) if _INTEGER.fullmatch(text) else _BOOLEANS.get(text, str(text))
@@ -120,6 +124,8 @@ class Domain:
 
     @cached_property
     def column(self) -> Array:
+        if isinstance(self.labels, range) and max(-self.labels.start, self.labels.stop) < SAFE_INTEGER:
+            return np.arange(self.labels.start, self.labels.stop)
         return column_of(self.labels)
 
     @cached_property
@@ -134,10 +140,12 @@ class Domain:
 
     @cached_property
     def is_numeric(self) -> bool:
-        return all(is_number(number_in(label)) for label in self.labels)
+        return isinstance(self.labels, range) or all(is_number(number_in(label)) for label in self.labels)
 
     def find(self, label: Value) -> int | None:
         """The label's position. `true` finds `TRUE`, and 1 finds `"1.0"`; nothing is ever found by position."""
+        if type(label) is int and isinstance(self.labels, range):
+            return label - self.labels.start if label in self.labels else None
         position = self.positions.get(label_text(label))
         if position is not None:
             return position
@@ -146,7 +154,7 @@ class Domain:
         return self._spelt_numbers.get(label_text(label)) if is_number(label) else None
 
     def find_loosely(self, label: Value) -> int | None:
-        """As `find`, for data: another letter case or spacing will do, if it fits one label only."""
+        """As `find`, for data: another letter case or spacing will do, unless the labels differ only in those."""
         position = self.find(label)
         return self._loose.get(loose(label)) if position is None and isinstance(label, str) else position
 
@@ -173,11 +181,9 @@ class Domain:
         return unknown("value", label_text(label), self.texts, span, f" of `{owner}`")
 
     @cached_property
-    def _loose(self) -> dict[str, int | None]:
-        places: dict[str, int | None] = {}
-        for position, key in enumerate(map(loose, self.texts)):
-            places[key] = None if key in places else position
-        return places
+    def _loose(self) -> dict[str, int]:
+        places = {key: position for position, key in enumerate(map(loose, self.texts))}
+        return places if len(places) == self.size else {}
 
     @cached_property
     def _spelt_numbers(self) -> dict[str, int]:

@@ -51,6 +51,17 @@ class Series(Sequence[Value]):
         labels = [_plain(key if len(kinds) == 1 else key[1]) for key in places]
         return cls(np.fromiter(map(places.__getitem__, keys), np.int64, len(keys)), labels)
 
+    @classmethod
+    def joined(cls, parts: Sequence[Series]) -> Series:
+        is_alike = len({part.cells.dtype == bool for part in parts}) == 1
+        if is_alike and all(part.labels is parts[0].labels for part in parts):
+            return cls(np.concatenate([part.cells for part in parts]), parts[0].labels) if len(parts) > 1 else parts[0]
+        return cls.of([x for part in parts for x in (part if part.labels is None else part.spelt())])
+
+    def spelt(self) -> list[Value]:
+        """The items, with each blank as it was typed."""
+        return self.tolist() if self.labels is None else [self.labels[cell] for cell in self.cells.tolist()]
+
     def __len__(self) -> int:
         return len(self.cells)
 

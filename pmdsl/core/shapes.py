@@ -208,7 +208,9 @@ def numbers_in(value: Value) -> Iterator[Value]:
         yield from value.flat
     elif isinstance(value, Table):
         for column in value.columns.values():
-            if not isinstance(column, np.ndarray | Series):
+            if isinstance(column, np.ndarray) and column.dtype == object:
+                yield from column.flat
+            elif not isinstance(column, np.ndarray | Series):
                 yield from numbers_in(tuple(column))
     elif isinstance(value, Record | tuple):
         for item in value.values if isinstance(value, Record) else value:
@@ -223,7 +225,7 @@ def _are_floats(values: Sequence[Value]) -> bool:
 
 def _array(column: Sequence[Value] | Array, exact: bool) -> Array:
     if isinstance(column, np.ndarray):
-        return column
+        return column.astype(np.float64) if column.size and isinstance(column.flat[0], Estimate) else column
     if isinstance(column, Series):
         return column.array()
     cells = [to_python(cell, exact) for cell in column]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from pmdsl.core import limits
 from pmdsl.core.distributions import DISTRIBUTIONS, capped
@@ -102,6 +102,10 @@ def lifted(value: Value) -> Value:
 
 def is_op(value: Value, *ops: str) -> bool:
     return isinstance(value, Op) and value.op in ops
+
+
+def mentioned(terms: Iterable[Value]) -> list[str]:
+    return list(dict.fromkeys(name for term in terms for name in getattr(term, "variables", ())))
 
 
 def substituted(term: Value, replace: Callable[[Ref], Value]) -> Value:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 from pmdsl.core.errors import printable, width
-from pmdsl.core.labels import Number, Value, exact_text, is_number, label_text
+from pmdsl.core.labels import Number, Text, Value, exact_text, is_number, label_text
 from pmdsl.core.series import Series
 from pmdsl.core.shapes import Assignment, Distribution, Estimate, Record, Step, Table, to_float
 
@@ -51,6 +51,8 @@ def lines(value: Value) -> list[str]:
         decimal = f"{to_float(value):.6g}"
         is_same = math.isfinite(to_float(value)) and Fraction(decimal) == value
         return [f"{number_text(value)} {'=' if is_same else '≈'} {decimal}"]
+    if isinstance(value, Text):
+        return _indented([printable(line) for line in value.split("\n")[:-1]] or [""])
     if isinstance(value, Distribution):
         return _indented(_distribution([(_label(label), p) for label, p in value.items()], _MOST_ROWS))
     if isinstance(value, Table):

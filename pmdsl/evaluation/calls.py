@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from pmdsl.core import limits
 from pmdsl.core.errors import Error, count, unknown
-from pmdsl.core.labels import Value, is_number
+from pmdsl.core.labels import Text, Value, is_number
 from pmdsl.core.operations import as_integer, describe
 from pmdsl.core.registry import KINDS
-from pmdsl.core.terms import OPEN, Ref, Term
+from pmdsl.core.shapes import Record, Table
+from pmdsl.core.terms import OPEN, Op, Ref, Term
 from pmdsl.evaluation import names
 from pmdsl.evaluation.functions import BUILTINS, arguments
 from pmdsl.evaluation.query import Parameter, Query
@@ -28,8 +29,10 @@ def call(evaluator: Evaluator, node: tree.Call, scope: Scope, may_be_label: bool
         model = as_model(evaluator, callee.holder, scope)
         if callee.name.text == "with":
             return model.changed(options(evaluator, node.args, scope))
+        if callee.name.text == "source":
+            return _source(evaluator, model, node, scope)
         if callee.name.text not in model.queries:
-            raise unknown("query", callee.name.text, [*model.queries, "with"], callee.name.span)
+            raise unknown("query", callee.name.text, [*model.queries, "with", "source"], callee.name.span)
         return _ask(evaluator, model, model.queries[callee.name.text], node, scope)
     if not isinstance(callee, tree.Name):
         raise Error("this is not a function", callee.span, "to multiply, write `*`")
@@ -42,6 +45,8 @@ def call(evaluator: Evaluator, node: tree.Call, scope: Scope, may_be_label: bool
         return part
     if current and name in current.queries and not isinstance(function, Function):
         return _ask(evaluator, current, current.queries[name], node, scope)
+    if current and name == "source" and not isinstance(function, Function):
+        return _source(evaluator, current, node, scope)
     if not isinstance(function, Function) and name not in BUILTINS:
         for kind in KINDS.values():
             if name in kind.functions and not (current is None and evaluator.has_lost_model):
@@ -59,6 +64,12 @@ def call(evaluator: Evaluator, node: tree.Call, scope: Scope, may_be_label: bool
     values = evaluator.values(arguments(node, name, function.parameters), scope, may_be_label=True)
     bound = {name: Binding("parameter", value) for name, value in zip(function.parameters, values, strict=True)}
     return evaluator.value(function.body, Scope(bound, function.scope), may_be_label)
+
+
+def _source(evaluator: Evaluator, model: Model, node: tree.Call, scope: Scope) -> Text:
+    with evaluator.inside(model.vocabulary):
+        refs = bind(evaluator, Parameter("", "Variable", True, False), node.args, scope)
+    return Text(model.source([ref.name for ref in refs]))
 
 
 def _no_function(evaluator: Evaluator, callee: tree.Name, scope: Scope) -> Exception:
@@ -138,7 +149,11 @@ def _ask(evaluator: Evaluator, model: Model, query: Query, node: tree.Call, scop
         keywords = {"using": backend, **chosen}
     with evaluator.inside(model.vocabulary):
         named = [arg for arg in node.args if isinstance(arg, tree.Entry) and arg.key.span.text in query.options]
-        keywords |= options(evaluator, named, scope)
+        parts = [arg for arg in named if query.options[arg.key.span.text].role == "Parts"]
+        keywords |= options(evaluator, [arg for arg in named if arg not in parts], scope)
+        keywords |= {
+            arg.key.span.text: bind(evaluator, query.options[arg.key.span.text], [arg.value], scope) for arg in parts
+        }
         positional = [arg for arg in node.args if arg not in named]
         args = _bound(evaluator, query, tree.Call(node.span, node.callee, positional), scope)
         if node.given:
@@ -172,7 +187,7 @@ def _bound(evaluator: Evaluator, query: Query, node: tree.Call, scope: Scope) ->
     ):
         if parameter.role == "Variable":
             args.append(bind(evaluator, parameter, [arg], scope))
-        elif parameter.role == "Sentence":
+        elif parameter.role in ("Sentence", "Data"):
             args.append(evaluator.value(arg, scope))
         elif parameter.role == "Formula":
             value = evaluator.value(arg, scope)
@@ -187,12 +202,20 @@ def _bound(evaluator: Evaluator, query: Query, node: tree.Call, scope: Scope) ->
 def bind(evaluator: Evaluator, parameter: Parameter, nodes: Sequence[tree.Expression], scope: Scope) -> list[Value]:
     """Variables or formulas, with the items of lists and generators each in their own right."""
     bound: list[Value] = []
+    if parameter.role == "Data":
+        return evaluator.values(nodes, scope)
+    if parameter.role == "Parts":
+        items = [item for node in nodes for item in (node.items if isinstance(node, tree.ListOf) else [node])]
+        return [part for item in items for part in _parts(evaluator, item, scope)]
     for node in nodes:
         value = evaluator.value(node, scope)
         if isinstance(node, tree.Unary) and node.op != "not" and evaluator.is_truth(getattr(value, "args", [0])[0]):
             raise Error("a sign makes a number", node.span, "for true write `X`, and for false `not X`")
         for part in value if isinstance(value, tuple) else [value]:
-            if parameter.role == "Sentence":
+            is_data = (
+                isinstance(part, Table | Record) and evaluator.vocabulary.is_timed and parameter.role != "Variable"
+            )
+            if parameter.role == "Sentence" or is_data:
                 bound.append(part)
                 continue
             if isinstance(part, Term) and parameter.role == "Variable" and not isinstance(part, Ref):
@@ -204,3 +227,13 @@ def bind(evaluator: Evaluator, parameter: Parameter, nodes: Sequence[tree.Expres
                     raise unknown("variable", name, evaluator.vocabulary.domains, node.span)
             bound.append(part)
     return bound
+
+
+def _parts(evaluator: Evaluator, node: tree.Expression, scope: Scope) -> list[Value]:
+    """Variables, or for `P(X | A = a)` the term `rows` of the variable and its conditions."""
+    if not isinstance(node, tree.Call) or getattr(node.callee, "text", "") != "P":
+        return bind(evaluator, Parameter("", "Variable", True, True), [node], scope)
+    conditions = bind(evaluator, Parameter("", "Formula", True, True), node.given, scope)
+    return [
+        Op("rows", [ref, *conditions], node.span) for ref in _parts(evaluator, tree.ListOf(node.span, node.args), scope)
+    ]

@@ -17,9 +17,10 @@ from pmdsl.core import drawing, files, limits
 from pmdsl.core.answer import Answer
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, LimitReached, Unsupported, listing, unknown
-from pmdsl.core.labels import Domain, Value, is_number
+from pmdsl.core.labels import Domain, Value, base_of, is_number
 from pmdsl.core.registry import KINDS
-from pmdsl.core.shapes import Record
+from pmdsl.core.series import Series
+from pmdsl.core.shapes import Record, Step, Table
 from pmdsl.core.source import Span
 from pmdsl.core.terms import Op, Ref, Term, is_op
 from pmdsl.evaluation import asking, calls
@@ -31,6 +32,8 @@ from pmdsl.evaluation.scope import Binding, Overrides, Scope, Vocabulary
 from pmdsl.syntax import printer, spell, tree
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+_SHORT_LIST = 64
 
 
 class Option(NamedTuple):
@@ -67,6 +70,7 @@ class Model(ABC):
         self.context = context
         self.standing: dict[str, Term] = {}
         self.status = "exact"  # of the answers that went into its definition
+        self.caveats: Sequence[str] = ()  # shown with each answer
         self.scope = Scope()
         self.rebuild: Callable[[Overrides], Model] | None = None
 
@@ -106,12 +110,18 @@ class Model(ABC):
     def check_evidence(self, evidence: Sequence[Term]) -> None:
         """Refuse evidence that cannot stand."""
 
+    def origin(self) -> Sequence[Step]:
+        """How the model was made, if a query made it."""
+        return [Step(f"The result is {self!r}.")]
+
     def query(self, text: str, /, **names: Any) -> Answer:
         """Answer a query, an `explain` or a `compare`, given as text. Keywords bind names that it may use."""
         from pmdsl.syntax.reader import parse_statement
 
         self.context.start()
-        scope = Scope({name: Binding("parameter", from_python(value)) for name, value in names.items()}, self.scope)
+        scope = Scope(
+            {name: Binding("parameter", data_from_python(value)) for name, value in names.items()}, self.scope
+        )
         if not isinstance(text, str):
             raise Error(f"a query is text, not {type(text).__name__}", hint='write `query("P(X | Y)")`')
         statement = parse_statement(text)
@@ -151,10 +161,10 @@ class Model(ABC):
         """Drop the standing evidence that mentions these variables, or all of it."""
         names = self.variable_names(variables)
         for name in names:
-            if not any(name in part.variables for part in self.standing.values()):
+            if not any(_mentions(part, name) for part in self.standing.values()):
                 raise Error(f"there is no standing evidence on `{name}`")
         self.standing = {
-            text: part for text, part in self.standing.items() if names and not {*names} & {*part.variables}
+            text: part for text, part in self.standing.items() if names and not any(_mentions(part, x) for x in names)
         }
 
     def with_(self, /, **lets: Any) -> Model:
@@ -165,7 +175,7 @@ class Model(ABC):
 
     def changed(self, lets: Overrides) -> Model:
         if self.rebuild is None:
-            raise Error(f"`{self.name}` was read from another format, so it has no `let` to change")
+            raise Error(f"`{self.name}` was imported or learned, so it has no `let` to change")
         model = self.rebuild(lets)
         model.observe(list(self.standing), check=False)
         return model
@@ -274,6 +284,10 @@ class Model(ABC):
         return f"{self.kind} {self.name}: {self.summary()}"
 
 
+def _mentions(term: Term, name: str) -> bool:
+    return name in term.variables or name in map(base_of, term.variables)
+
+
 @contextmanager
 def guarded(span: Span | None) -> Iterator[None]:
     """Give errors this place if they have none, and turn Python's own limits into ours."""
@@ -285,6 +299,26 @@ def guarded(span: Span | None) -> Iterator[None]:
         raise limits.too_deep(span) from None
     except MemoryError:
         raise LimitReached("this machine ran out of memory", span) from None
+
+
+def data_from_python(value: Any) -> Value:
+    """As `from_python`, but a DataFrame is a table, and a long list stays an array."""
+    if isinstance(value, Table | Series):
+        return value
+    if hasattr(value, "columns"):
+        if len(set(map(str, value.columns))) < len(value.columns):
+            raise Error("the table has two columns with one name")
+        return Table.of_data({str(name): Series.of(value[name]) for name in value.columns})
+    if isinstance(value, Mapping):
+        return Record(Domain.of(tuple(map(from_python, value))), tuple(map(data_from_python, value.values())))
+    is_array = hasattr(value, "dtype") and np.ndim(value) > 0
+    if is_array and (np.shape(value)[1:] == (1,) or not isinstance(value, np.ndarray) or np.ma.is_masked(value)):
+        return Series.of(value)
+    if not is_array and not isinstance(value, list | tuple):
+        return from_python(value)
+    if any(hasattr(item, "__len__") and not isinstance(item, str) for item in value[:1]):
+        return tuple(map(data_from_python, value))
+    return Series.of(value) if len(value) > _SHORT_LIST else from_python(value)
 
 
 def from_python(value: Any) -> Value:

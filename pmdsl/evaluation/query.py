@@ -1,7 +1,7 @@
 """Declare a query once, as a method of its kind's model.
 
-The annotations say what each parameter takes: a `Formula`, a `Sentence` or term of logic, a `Variable`, `Evidence`
-or a plain value.
+The annotations say what each parameter takes: a `Formula`, a `Sentence` or term of logic, a `Variable`, `Evidence`,
+`Data`, the `Parts` of a model, or a plain value.
 The language's binding, help and completion are all read from the method.
 """
 
@@ -11,12 +11,12 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeAlias, TypeVar, cast
 
 from pmdsl.core import limits
 from pmdsl.core.answer import Answer
 from pmdsl.core.errors import LimitReached
-from pmdsl.core.shapes import weakest
+from pmdsl.core.shapes import Step, weakest
 from pmdsl.core.terms import Term
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 Asked = TypeVar("Asked", bound="Model")
+Made = TypeVar("Made", bound="Model")
 
 
 class Columns(Protocol):
@@ -40,6 +41,10 @@ Formula: TypeAlias = str | bool | Mapping[str, Any] | Term
 Sentence: TypeAlias = str | bool | Term
 Variable: TypeAlias = str | Term | Sequence[str | Term]
 Evidence: TypeAlias = Formula | Sequence[Formula] | Columns | None
+# A table, a list or a text; from Python also an array, a DataFrame or a dict of columns.
+Data: TypeAlias = Any
+# Variables, or rows such as `P(X | A = a)`.
+Parts: TypeAlias = str | Term | Sequence[str | Term]
 
 
 class Parameter(NamedTuple):
@@ -78,9 +83,9 @@ class Query:
         return [parameter for name, parameter in self._declared.items() if name != "given" and not parameter.is_named]
 
     @property
-    def options(self) -> list[str]:
+    def options(self) -> dict[str, Parameter]:
         """The query's own options, which are always written `name: value`."""
-        return [name for name, parameter in self._declared.items() if name != "given" and parameter.is_named]
+        return {name: parameter for name, parameter in self._declared.items() if name != "given" and parameter.is_named}
 
     @property
     def given(self) -> Parameter | None:
@@ -89,7 +94,7 @@ class Query:
     @property
     def usage(self) -> str:
         shown = ", ".join(parameter.name + "…" * parameter.is_repeated for parameter in self.parameters)
-        shown += "".join(f", {name}: n" for name in self.options)
+        shown += "".join(f", {name}: {'n' if option.role == 'int' else '…'}" for name, option in self.options.items())
         given = self.given and ("variables…" if self.given.role == "Variable" else "evidence")
         return f"{self.name}({shown}{(' | ' if shown else 'given ') + given if given else ''})"
 
@@ -108,6 +113,8 @@ class Query:
                 *answer.notes,
                 f"`{model.name}` was built from {model.status} numbers, whose error is not shown",
             ]
+        if model.caveats and self.uses_evidence:
+            answer.notes = [*answer.notes, *model.caveats]
         if model.standing and self.uses_evidence:
             answer.observed = list(model.standing)
         answer.seconds = perf_counter() - started
@@ -131,6 +138,40 @@ def query(
         return ask
 
     return declare
+
+
+def maker(
+    shape: str,
+) -> Callable[[Callable[Concatenate[Asked, Arguments], Made]], Callable[Concatenate[Asked, Arguments], Made]]:
+    """Declare a query that gives a model. From Python it returns the model itself."""
+
+    def declare(method: Callable[Concatenate[Asked, Arguments], Made]) -> Callable[..., Made]:
+        @functools.wraps(method)
+        def answer(self: Asked, *args: Any, **keywords: Any) -> Answer:
+            made = method(self, *args, **keywords)
+            found = Answer(made, derivation=_Making(made))
+            found.notes = made.caveats
+            return found
+
+        ask = query(shape, uses_evidence=False)(answer)
+
+        @functools.wraps(ask)
+        def make(self: Asked, *args: Any, **keywords: Any) -> Made:
+            return cast(Made, ask(self, *args, **keywords).result)
+
+        return make
+
+    return declare
+
+
+class _Making(NamedTuple):
+    model: Model
+
+    def steps(self) -> Sequence[Step]:
+        return self.model.origin()
+
+    def diagram(self, caption: Sequence[str], tables: bool) -> Any:
+        return self.model.diagram(tables)
 
 
 def like(

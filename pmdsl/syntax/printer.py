@@ -35,6 +35,8 @@ def statement(node: tree.Statement) -> list[str]:
             return [f"{expression(node.target)} {node.op} {expression(node.value)}"]
         case tree.ExpressionStatement():
             return [expression(node.value)]
+        case tree.Directive(args=[tree.String(is_block=True) as block]):
+            return [f'{node.word} """', *(_INDENT + line for line in block.value.splitlines()), '"""']
         case tree.Directive():
             return [f"{node.word} {_listed(node.args)}"]
         case tree.TableStatement():

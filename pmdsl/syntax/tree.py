@@ -43,6 +43,7 @@ class Number(Node):
 @_node
 class String(Node):
     value: str
+    is_block: bool = False  # to be printed in triple quotes, a line each
 
 
 class Unknown(Node):

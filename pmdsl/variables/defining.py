@@ -42,6 +42,13 @@ def has_density(variable: Variable) -> bool:
     return variable.domain.is_real and not all(is_op(x, *FAMILIES) and FAMILIES[x.op].is_count for x in leaves)
 
 
+def is_endless(variable: Variable) -> bool:
+    """Whether it is a count whose table was cut short."""
+    rule = variable.rule
+    is_cut = isinstance(rule, Formula) and bool(rule.steps) and getattr(rule.steps[-1].rule, "is_cut", False)
+    return is_cut and all(is_op(leaf, *FAMILIES) for leaf in branches(getattr(rule, "term", None)))
+
+
 def _is_continuous(value: Value) -> bool:
     return isinstance(value, Continuous) or (
         isinstance(value, Op) and (value.op in CONTINUOUS or any(map(_is_continuous, value.args)))

@@ -24,8 +24,6 @@ def is_distribution(value: Value) -> bool:
 def position_of(value: Value, domain: Domain, name: str) -> int:
     if not isinstance(value, str | bool) and not is_number(value):
         raise _not_a_label(value, name)
-    if type(value) is int and isinstance(domain.labels, range) and value in domain.labels:
-        return value - domain.labels.start
     position = domain.find(value)
     if position is None and isinstance(value, bool) and set(domain.texts) == {"0", "1"}:
         position = domain.find(int(value))

@@ -17,6 +17,8 @@ from pmdsl.variables.model import Formula, Table, Variable, Weight
 
 # A table of more rows than this gives a row that fills most of it once, under `_`.
 _SHORT_TABLE = 8
+# A row longer than this that is mostly zeros is written as a record.
+_WIDE_ROW = 16
 
 
 def statements(variables: Sequence[Variable], weights: Sequence[Weight], only: Sequence[str]) -> list[tree.Statement]:
@@ -70,6 +72,8 @@ def _table(
         rows = [(_chance(literals, true_at),) for literals in rows]
     numbers: dict[tuple[str, ...], list[tree.Node]]
     numbers = {row: [tree.Number(NOWHERE, 0, text) for text in row] for row in set(rows)}
+    if parents and word == "P" and domains[name].size > _WIDE_ROW:
+        numbers |= {row: [_record(row, domains[name], speller)] for row in numbers if 2 * row.count("0") > len(row)}
     if not parents:
         is_one = len(rows[0]) < domains[name].size
         prior = numbers[rows[0]][0] if is_one else tree.ListOf(NOWHERE, numbers[rows[0]])
@@ -87,6 +91,11 @@ def _table(
     if has_default:
         body.append(tree.Row(NOWHERE, [spell.word("_")] * len(parents), numbers[usual]))
     return tree.TableStatement(NOWHERE, head, body)
+
+
+def _record(literals: Sequence[str], domain: Domain, speller: spell.Speller) -> tree.Node:
+    pairs = [(label, text) for label, text in zip(domain.labels, literals, strict=True) if text != "0"]
+    return tree.RecordOf(NOWHERE, [tree.Entry(NOWHERE, speller.label(x), tree.Number(NOWHERE, 0, p)) for x, p in pairs])
 
 
 def _literals(table: Table, row: int, must_sum: bool) -> tuple[str, ...]:

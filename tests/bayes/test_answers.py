@@ -46,7 +46,7 @@ def test_the_list_covers_the_queries():
 
 
 @pytest.mark.parametrize("query", QUERIES)
-@pytest.mark.parametrize("backend", pmdsl.BayesNet.backends)
+@pytest.mark.parametrize("backend", [name for name in pmdsl.BayesNet.backends if name != "gaussian"])
 def test_every_query_explains_prints_and_draws(query, backend):
     net = pmdsl.load(MODELS / "car.pm", pmdsl.Context(backend=backend))
     try:

@@ -13,7 +13,7 @@ from support import flat
 import pmdsl
 from pmdsl.engines.factors import compiled, graph, plan, propagate
 
-BACKENDS = list(pmdsl.BayesNet.backends)
+BACKENDS = [name for name in pmdsl.BayesNet.backends if name != "gaussian"]  # that one is in test_continuous.py
 EXACT = ["auto", "enumeration", "elimination", "junction_tree", "rational"]
 SEEDS = range(8)
 

@@ -63,7 +63,7 @@ def diagram(network: Network, marks: Marks, caption: Sequence[str], tables: bool
     domains = {variable.name: variable.domain for variable in network.variables}
     on_path = {frozenset(pair) for pair in pairwise(marks.path)}
     for variable in network.variables:
-        _add_node(graph, ids[variable.name], variable, marks, domains if tables else None)
+        add_node(graph, ids[variable.name], variable, marks, domains if tables else None)
         for parent in variable.parents:
             style = (
                 {"style": "dashed", "color": drawing.LINE, "arrowhead": "tee"} if variable.name in marks.forced else {}
@@ -83,7 +83,7 @@ def diagram(network: Network, marks: Marks, caption: Sequence[str], tables: bool
     return graph
 
 
-def _add_node(graph: Diagram, id_: str, variable: Variable, marks: Marks, domains: Mapping[str, Domain] | None) -> None:
+def add_node(graph: Diagram, id_: str, variable: Variable, marks: Marks, domains: Mapping[str, Domain] | None) -> None:
     name = variable.name
     colour = drawing.ASKED if name in marks.asked else drawing.PLAIN
     if name in marks.given and not (name in marks.asked and marks.given[name] == "in the evidence"):
@@ -119,10 +119,12 @@ def _bars(distribution: Distribution, is_given: bool) -> list[list[str]]:
         entries = [entry for entry in entries if entry in likeliest] + [(f"{len(others):,} others", sum(others))]
     error = max(getattr(p, "error", None) or 0 for p in distribution.values)
     margin = f" ± {error:.1g}" if error else ""
-    return [[cell(x, align="left"), bar_cell(p, is_given), cell(_share(p) + margin, align="right")] for x, p in entries]
+    return [
+        [cell(x, align="left"), bar_cell(p, is_given), cell(share_text(p) + margin, align="right")] for x, p in entries
+    ]
 
 
-def _share(p: float) -> str:
+def share_text(p: float) -> str:
     """Three decimals, which never show a mere likelihood as 0 or 1."""
     if 0 < p < 0.0005:
         return f"{p:.0e}"

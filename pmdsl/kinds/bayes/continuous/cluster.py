@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pmdsl.core import limits
-from pmdsl.core.arrays import Array, Floats
+from pmdsl.core.arrays import Array
 from pmdsl.core.errors import Unsupported
 from pmdsl.core.families import FAMILIES
+from pmdsl.variables.bell import Bell
 from pmdsl.variables.conditional import Calculated
 from pmdsl.variables.floats import Arithmetic
 from pmdsl.variables.linear import Linear, linear_rule
@@ -20,41 +21,29 @@ TRY_WEIGHTING = "try `using weighting`"
 _NO_SPREAD = 1e-24
 
 
-class Cluster:
+class Cluster(Bell):
     """`members` come parents first. There is one case for each combination of `switches`.
 
-    In each case an unobserved member is its mean plus its loadings times independent standard normal draws.
     Working on loadings, and not on a covariance, keeps the digits under a very wide prior.
     """
 
     def __init__(
         self, members: Sequence[Variable], switches: Sequence[str], values: Mapping[str, float], arithmetic: Arithmetic
     ) -> None:
-        self.arithmetic = arithmetic
         sizes = [arithmetic.domain_of(name).size for name in switches]
-        self.cases = math.prod(sizes)
-        self.places = {name: at for at, name in enumerate(v.name for v in members if v.name not in values)}
-        if self.cases * (len(self.places) + 1) ** 2 > limits.TABLE_CELLS:
-            shape = f"{len(self.places):,} continuous variables and {len(switches):,} discrete parents"
+        cases = math.prod(sizes)
+        places = {name: at for at, name in enumerate(v.name for v in members if v.name not in values)}
+        if cases * (len(places) + 1) ** 2 > limits.TABLE_CELLS:
+            shape = f"{len(places):,} continuous variables and {len(switches):,} discrete parents"
             raise Unsupported(f"{shape} are too many to take together", hint=TRY_WEIGHTING)
-        self.columns: dict[str, Array] = dict(zip(switches, np.indices(sizes).reshape(-1, self.cases), strict=True))
-        self.columns |= {name: np.asarray(values[name]) for v in members for name in v.parents if name in values}
-        self.means = np.zeros((self.cases, len(self.places)))
-        self.loadings = np.zeros((self.cases, len(self.places), len(self.places)))
+        columns: dict[str, Array] = dict(zip(switches, np.indices(sizes).reshape(-1, cases), strict=True))
+        columns |= {name: np.asarray(values[name]) for v in members for name in v.parents if name in values}
+        loadings = np.zeros((cases, len(places), len(places)))
+        super().__init__(places, np.zeros((cases, len(places))), loadings, columns, arithmetic)
         self.log_likelihoods = np.zeros(self.cases)
         for variable in members:
             arithmetic.context.check()
             self._take(variable, values.get(variable.name))
-
-    def spread(self, form: Linear) -> tuple[Floats, Floats]:
-        """The mean and the loadings of a linear form, in each case."""
-        mean = np.zeros(self.cases) + self.arithmetic.number(form.offset, self.columns)
-        loadings = np.zeros((self.cases, len(self.places)))
-        for name, term in form.slopes.items():
-            slope = self.arithmetic.number(term, self.columns)
-            mean += slope * self.means[:, self.places[name]]
-            loadings += slope[..., None] * self.loadings[:, self.places[name]]
-        return mean, loadings
 
     def _take(self, variable: Variable, value: float | None) -> None:
         rule = Calculated(variable, self.arithmetic)

@@ -16,16 +16,16 @@ from pmdsl.core.errors import ImpossibleEvidence, LimitReached, Unsupported
 from pmdsl.core.labels import Number, Value
 from pmdsl.core.shapes import Record, Step
 from pmdsl.core.shapes import Table as Rows
-from pmdsl.core.terms import Op, Ref, is_op, substituted
+from pmdsl.core.terms import Op, Ref, is_op, mentioned, substituted
 from pmdsl.kinds.bayes.continuous.cluster import TRY_WEIGHTING, Cluster
-from pmdsl.kinds.bayes.continuous.given import Given, Method, mentioned
+from pmdsl.kinds.bayes.continuous.given import Given, Method
 from pmdsl.kinds.bayes.model import Network
 from pmdsl.kinds.bayes.queries import BayesNet
 from pmdsl.syntax import spell
 from pmdsl.variables.arrows import linked_groups
 from pmdsl.variables.defining import defined
 from pmdsl.variables.floats import Arithmetic
-from pmdsl.variables.linear import Linear, linear
+from pmdsl.variables.linear import Linear
 from pmdsl.variables.model import Formula, Table, Variable, Weight, case_text, is_tabulated
 from pmdsl.variables.population import Population
 
@@ -33,8 +33,6 @@ from pmdsl.variables.population import Population
 _NATS_A_WEIGHT = 600
 _MOST_WEIGHTS = 8
 _MOST_SHOWN = 30
-_SIGNS = {"<": -1, "<=": -1, ">": 1, ">=": 1}
-_upper_tail = np.vectorize(lambda z: math.erfc(z / math.sqrt(2)) / 2, otypes=[float])
 
 
 class Gaussian(Method):
@@ -71,7 +69,7 @@ class Gaussian(Method):
         if not self.arithmetic.domain_of(name).is_real:
             return self._marginals.at(self._marginals.keys.positions[name])
         cluster, cases = self._cases([Ref(name)])
-        mean, loadings = cluster.spread(self._form(Ref(name)))
+        mean, loadings = cluster.spread(cluster.form(Ref(name)))
         return cases.moments(mean, np.square(loadings).sum(axis=1))
 
     def expectation(self, term: Value) -> Number:
@@ -80,10 +78,7 @@ class Gaussian(Method):
         if not self.free.intersection(mentioned([term])):
             return float(self._ask("E", self._with_numbers(term)))
         cluster, cases = self._cases([term])
-        if linear(term, self.free) is None and (factors := _two_factors(term)):
-            (first, a), (second, b) = (cluster.spread(self._form(factor)) for factor in factors)
-            return cases.mean(first * second + (a * b).sum(axis=1))
-        return cases.mean(cluster.spread(self._form(term))[0])
+        return cases.mean(cluster.mean(term))
 
     def probability(self, formulas: Sequence[Value]) -> Value:
         if len(formulas) == 1 and isinstance(formulas[0], Ref) and self.arithmetic.domain_of(formulas[0].name).is_real:
@@ -92,10 +87,10 @@ class Gaussian(Method):
         if not bounds:
             return self._ask("P", *map(self._with_numbers, formulas))
         rest = [term for term in formulas if term not in bounds]
-        if not all(is_op(x, *_SIGNS) for x in bounds) or not all(map(self._is_truth, rest)):
+        if not all(map(self._is_truth, rest)):
             raise Unsupported("`gaussian` finds the probability of a range, as in `P(X > 1)`", hint=TRY_WEIGHTING)
         cluster, cases = self._cases(formulas)
-        return cases.mean(self._between(bounds, cluster) * cases.holds(rest))
+        return cases.mean(cluster.chance(bounds) * cases.holds(rest))
 
     def best(self, names: Sequence[str]) -> Record:
         if any(self.arithmetic.domain_of(name).is_real for name in names):
@@ -141,30 +136,6 @@ class Gaussian(Method):
     def _with_numbers(self, term: Value) -> Value:
         values = self.given.values
         return substituted(term, lambda x: values.get(x.name, x) if self.arithmetic.domain_of(x.name).is_real else x)
-
-    def _form(self, term: Value) -> Linear:
-        if (form := linear(term, self.free)) is None:
-            raise Unsupported(f"`{spell.text_of(term)[:60]}` is not linear", hint=TRY_WEIGHTING)
-        return form
-
-    def _between(self, bounds: Sequence[Op], cluster: Cluster) -> Floats:
-        """In each case, the probability of inequalities that all bound one quantity."""
-        low, high, direction = np.full(cluster.cases, -math.inf), np.full(cluster.cases, math.inf), None
-        for bound in bounds:
-            difference = Op("+", (bound.args[0], Op("neg", [bound.args[1]])))
-            mean, loadings = (_SIGNS[bound.op] * part for part in cluster.spread(self._form(difference)))
-            sd = np.linalg.norm(loadings, axis=1)
-            if not (sd > 1e-12 * np.abs(mean)).all():
-                raise Unsupported("the quantity in this range is certain in some case", hint=TRY_WEIGHTING)
-            direction = loadings / sd[:, None] if direction is None else direction
-            agreement = (direction * loadings).sum(axis=1) / sd
-            if (np.abs(agreement) < 1 - 1e-13).any():
-                raise Unsupported("`gaussian` finds the probability of a range of one quantity", hint=TRY_WEIGHTING)
-            low = np.where(agreement > 0, np.maximum(low, -mean / sd), low)
-            high = np.where(agreement < 0, np.minimum(high, mean / sd), high)
-        # Subtracting on the side of the smaller tails keeps a tiny probability's digits.
-        low, high = np.where(high < 0, (-high, -low), (low, high))
-        return np.asarray(np.maximum(_upper_tail(low) - _upper_tail(high), 0))
 
     def _cluster(self, groups: Sequence[int], more: Sequence[str]) -> tuple[Cluster, list[str]]:
         key = tuple(groups), tuple(more)
@@ -228,10 +199,3 @@ class Gaussian(Method):
             return self.net.queries[query].method(self.net, *args, given=[*seen, *self.formulas], using="auto").result
         except ImpossibleEvidence:
             raise self.given.impossible() from None
-
-
-def _two_factors(term: Value) -> Sequence[Value]:
-    """A square or a product, as two terms whose product it is."""
-    if is_op(term, "^") and term.args[1] == 2:
-        return term.args[0], term.args[0]
-    return (Op("*", term.args[:-1]), term.args[-1]) if is_op(term, "*") else ()

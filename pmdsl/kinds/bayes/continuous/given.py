@@ -9,7 +9,7 @@ from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, ImpossibleEvidence, listing
 from pmdsl.core.labels import Number, Value, is_number
 from pmdsl.core.shapes import Step, to_float
-from pmdsl.core.terms import Ref, is_op
+from pmdsl.core.terms import Ref, is_op, mentioned
 from pmdsl.evaluation.functions import assignment
 from pmdsl.kinds.bayes.model import Network
 from pmdsl.kinds.bayes.problem import conjuncts
@@ -60,10 +60,6 @@ class Given:
         parts = listing([f"`{spell.text_of(term)}`" for term in self.evidence], most=20)
         cause = "has probability 0" if len(self.evidence) == 1 else "cannot hold together"
         return ImpossibleEvidence(f"the evidence is impossible: {parts} {cause}")
-
-
-def mentioned(terms: Iterable[Value]) -> list[str]:
-    return list(dict.fromkeys(name for term in terms for name in getattr(term, "variables", ())))
 
 
 class Method(ABC):

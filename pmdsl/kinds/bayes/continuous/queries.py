@@ -13,12 +13,12 @@ from pmdsl.core.errors import Error, ImpossibleEvidence, LimitReached, TimedOut,
 from pmdsl.core.labels import Value
 from pmdsl.core.operations import OPERATIONS, as_integer
 from pmdsl.core.shapes import Record, Step
-from pmdsl.core.terms import Ref, Term
+from pmdsl.core.terms import Ref, Term, mentioned
 from pmdsl.evaluation.functions import assignment
 from pmdsl.evaluation.query import Evidence, Formula, Variable, like
 from pmdsl.kinds.bayes import batch
 from pmdsl.kinds.bayes.continuous.gaussian import Gaussian
-from pmdsl.kinds.bayes.continuous.given import Given, Method, mentioned
+from pmdsl.kinds.bayes.continuous.given import Given, Method
 from pmdsl.kinds.bayes.continuous.weighting import Weighting
 from pmdsl.kinds.bayes.model import Network
 from pmdsl.kinds.bayes.problem import conjuncts

@@ -1,0 +1,206 @@
+"""The Kalman filter and its smoother.
+
+At each position, x = F x + c + noise of covariance Q, and each reading is H x + d + its own noise of variance R.
+`kinds` says which of the stacked systems a position has. One whose F is 0 begins a sequence.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pmdsl.core.arrays import Flags, Floats, Ints
+from pmdsl.core.context import Context
+from pmdsl.core.kernel import Kernel, helper
+
+FINE, DECIDED, TOO_WIDE = 0, 1, 2
+_LOG_TWO_PI = math.log(2 * math.pi)
+_SETTLED = 1e-14
+# A reading that shrinks a variance by more than this leaves too few digits in the covariances.
+_MOST_SHRINK = 1e11
+
+
+class Systems(NamedTuple):
+    F: Floats
+    c: Floats
+    Q: Floats
+    H: Floats
+    d: Floats
+    R: Floats
+
+
+@helper
+def _predict(F: Floats, Q: Floats, cov: Floats, scratch: Floats) -> None:
+    size = len(cov)
+    for i in range(size):
+        for j in range(size):
+            scratch[i, j] = 0.0
+        for k in range(size):
+            slope = F[i, k]
+            if slope != 0:
+                for j in range(size):
+                    scratch[i, j] += slope * cov[k, j]
+    for i in range(size):
+        for j in range(i + 1):
+            total = Q[i, j]
+            for k in range(size):
+                total += scratch[i, k] * F[j, k]
+            cov[i, j] = cov[j, i] = total
+
+
+@helper
+def _update(h: Floats, noise: float, cov: Floats, gain: Floats, spread: Floats, rest: Floats) -> float:
+    """Condition the covariance on one reading, in Joseph's form. It returns the reading's variance."""
+    size, variance, scale = len(cov), 0.0, 0.0
+    for j in range(size):
+        spread[j] = 0.0
+    for k in range(size):
+        slope = h[k]
+        if slope != 0:
+            scale += slope * slope * cov[k, k]
+            for j in range(size):
+                spread[j] += slope * cov[k, j]
+    for j in range(size):
+        variance += h[j] * spread[j]
+    variance = max(variance, 0.0) + noise
+    if variance <= 1e-13 * scale and noise == 0:
+        return 0.0
+    for j in range(size):
+        gain[j] = spread[j] / variance
+    for i in range(size):
+        own, total = gain[i], 0.0
+        for j in range(size):
+            cov[i, j] -= own * spread[j]
+            total += cov[i, j] * h[j]
+        rest[i] = noise * own - total
+    for i in range(size):
+        own = rest[i]
+        for j in range(size):
+            cov[i, j] += own * gain[j]
+    return variance
+
+
+@Kernel
+def kalman_filter(
+    F: Floats,
+    c: Floats,
+    Q: Floats,
+    H: Floats,
+    d: Floats,
+    R: Floats,
+    kinds: Ints,
+    readings: Floats,
+    is_seen: Flags,
+    mean: Floats,
+    cov: Floats,
+    means: Floats,
+    covs: Floats,
+) -> tuple[float, int, int]:
+    """Carry `mean` and `cov` through a chunk, and keep each unless `means` is empty.
+
+    It returns the log likelihood, and the position and cause of any failure. Once the covariance stops changing,
+    the gains are reused for as long as the system and the gaps stay the same.
+    """
+    size, count = len(mean), len(readings)
+    gains, weights, scratch, before = np.zeros((count, size)), np.zeros(count), np.empty((size, size)), cov.copy()
+    ahead, spread, rest = np.empty(size), np.empty(size), np.empty(size)
+    log, constant, is_settled = 0.0, 0.0, False
+    for t in range(len(kinds)):
+        kind = kinds[t]
+        if is_settled:
+            is_settled = kind == kinds[t - 1]
+            for m in range(count):
+                is_settled &= is_seen[m, t] == is_seen[m, t - 1]
+        if not is_settled:
+            _predict(F[kind], Q[kind], cov, scratch)
+            constant, is_settled = 0.0, True
+            for m in range(count):
+                if is_seen[m, t]:
+                    variance = _update(H[kind, m], R[kind, m], cov, gains[m], spread, rest)
+                    if variance == 0:
+                        return log, t, DECIDED
+                    if size > 1 and 0 < R[kind, m] * _MOST_SHRINK < variance:
+                        return log, t, TOO_WIDE
+                    weights[m] = 1 / variance
+                    constant += np.log(variance) + _LOG_TWO_PI
+            for i in range(size):
+                for j in range(i + 1):
+                    change = abs(cov[i, j] - before[i, j])
+                    is_settled &= change * change <= _SETTLED * _SETTLED * cov[i, i] * cov[j, j]
+                    before[i, j] = cov[i, j]
+        for i in range(size):
+            total = c[kind, i]
+            for j in range(size):
+                total += F[kind, i, j] * mean[j]
+            ahead[i] = total
+        surprise = constant
+        for m in range(count):
+            if is_seen[m, t]:
+                error = readings[m, t] - d[kind, m]
+                for j in range(size):
+                    error -= H[kind, m, j] * ahead[j]
+                for j in range(size):
+                    ahead[j] += gains[m, j] * error
+                surprise += error * error * weights[m]
+        log -= surprise / 2
+        for i in range(size):
+            mean[i] = ahead[i]
+        if len(means):
+            for i in range(size):
+                means[t, i] = mean[i]
+                for j in range(size):
+                    covs[t, i, j] = cov[i, j]
+    return log, -1, FINE
+
+
+@Kernel
+def kalman_smoother(gains: Floats, floors: Floats, own: Ints, predicted: Floats, means: Floats, covs: Floats) -> None:
+    """From the last row, which is smoothed, turn the filtered rows before it into smoothed ones."""
+    size = means.shape[1]
+    scratch, cov = np.empty((size, size)), covs[len(own)].copy()
+    for t in range(len(own) - 1, -1, -1):
+        _predict(gains[own[t]], floors[own[t]], cov, scratch)
+        for i in range(size):
+            for j in range(size):
+                means[t, i] += gains[own[t], i, j] * (means[t + 1, j] - predicted[t, j])
+                covs[t, i, j] = cov[i, j]
+
+
+def plain_seconds(length: int, size: int, readings: int) -> float:
+    return length * (6e-6 + 2.5e-7 * size * size * (1.5 * size + 4 * readings + 3))
+
+
+def smooth(systems: Systems, kinds: Ints, means: Floats, covs: Floats, context: Context) -> None:
+    """Rauch, Tung and Striebel's smoother, in place, in a form that only adds covariances."""
+    length, size = means.shape
+    kernel = kalman_smoother.choose(plain_seconds(length, size, 0), context)
+    stride = max(1, min(2**20 // size**3, 2**14))
+    for last in range(length - 1, 0, -stride):
+        context.check("smoothing", 1 - last / length)
+        first = max(last - stride, 0)
+        later = kinds[first + 1 : last + 1]
+        # While the filter is settled, one gain serves.
+        is_new = np.append(True, (np.diff(covs[first:last], axis=0) != 0).any(axis=(1, 2)) | (np.diff(later) != 0))
+        cov, F, Q = covs[first:last][is_new], systems.F[later[is_new]], systems.Q[later[is_new]]
+        ahead = F @ cov @ F.mT + Q
+        sds = np.sqrt(np.maximum(np.einsum("tii->ti", ahead), 0))
+        scales = np.divide(1, sds, out=np.zeros_like(sds), where=sds > 0)
+        scales = scales[:, :, None] * scales[:, None, :]
+        gains = cov @ F.mT @ (np.linalg.pinv(ahead * scales, 1e-14, hermitian=True) * scales)
+        rest = np.eye(size) - gains @ F
+        floors = rest @ cov @ rest.mT + gains @ Q @ gains.mT
+        predicted = np.einsum("tij,tj->ti", systems.F[later], means[first:last]) + systems.c[later]
+        kernel(gains, floors, is_new.cumsum() - 1, predicted, means[first : last + 1], covs[first : last + 1])
+
+
+def repeated(F: Floats, c: Floats, Q: Floats, power: int) -> tuple[Floats, Floats, Floats]:
+    """The one step that does as much as `power` of these."""
+    result = np.eye(len(c)), np.zeros_like(c), np.zeros_like(Q)
+    with np.errstate(over="ignore", invalid="ignore"):
+        while power:
+            if power & 1:
+                result = F @ result[0], F @ result[1] + c, F @ result[2] @ F.T + Q
+            F, c, Q, power = F @ F, F @ c + c, F @ Q @ F.T + Q, power >> 1
+    return result

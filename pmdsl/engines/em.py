@@ -1,0 +1,99 @@
+"""Expectation maximisation, for any kind of model."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from pmdsl.core.context import Context
+from pmdsl.core.errors import ImpossibleEvidence
+
+Numbers = TypeVar("Numbers")
+Sums = TypeVar("Sums")
+
+_SYMMETRY_RESTARTS = 3
+# A restart must beat the best so far by more than the noise in stopping, or the written order of states would be lost.
+_REAL_GAIN = 1000
+
+
+class Learner(ABC, Generic[Numbers, Sums]):
+    """A model and its data."""
+
+    @abstractmethod
+    def expect(self, numbers: Numbers) -> tuple[float, Sums]:
+        """The data's log likelihood, and the expected sums."""
+
+    @abstractmethod
+    def maximise(self, numbers: Numbers, sums: Sums) -> Numbers: ...
+
+    @abstractmethod
+    def scattered(self, numbers: Numbers, random: np.random.Generator) -> Numbers:
+        """Another place to start from."""
+
+    def log_likelihood(self, numbers: Numbers) -> float:
+        return self.expect(numbers)[0]
+
+    def is_symmetric(self, numbers: Numbers) -> bool:
+        """Whether hidden values are so alike that EM may have no way to tell them apart."""
+        return False
+
+
+class Climb(Generic[Numbers, Sums]):
+    """One run. `history` has the log likelihood before each iteration, and `sums` gave the last `numbers`."""
+
+    def __init__(
+        self, numbers: Numbers, sums: Sums, history: list[float], is_converged: bool, log: Callable[[], float]
+    ) -> None:
+        self.numbers = numbers
+        self.sums = sums
+        self.history = history
+        self.is_converged = is_converged
+        self._find_log = log
+        self.starts = 1
+
+    @cached_property
+    def log(self) -> float:
+        return self._find_log()
+
+
+def climb(
+    learner: Learner[Numbers, Sums], numbers: Numbers, iterations: int, tolerance: float, context: Context
+) -> Climb[Numbers, Sums]:
+    """Iterate until the log likelihood changes by no more than `tolerance`."""
+    history: list[float] = []
+    while True:
+        context.check(f"fitting: iteration {len(history) + 1}")
+        log, sums = learner.expect(numbers)
+        is_converged = bool(history) and abs(log - history[-1]) <= tolerance + 4e-15 * abs(log) < math.inf
+        history.append(log)
+        numbers = learner.maximise(numbers, sums)
+        if is_converged or len(history) >= iterations:
+            return Climb(numbers, sums, history, is_converged, lambda: learner.log_likelihood(numbers))  # noqa: B023
+
+
+def best_climb(
+    learner: Learner[Numbers, Sums],
+    numbers: Numbers,
+    iterations: int,
+    tolerance: float,
+    restarts: int,
+    random: np.random.Generator,
+    context: Context,
+) -> Climb[Numbers, Sums]:
+    """The best of a run from `numbers` and of some from random starts. A run that ends symmetric gets more."""
+    best, tried = climb(learner, numbers, iterations, tolerance, context), 0
+    while tried < restarts or (tried < _SYMMETRY_RESTARTS and iterations > 1 and learner.is_symmetric(best.numbers)):
+        tried += 1
+        try:
+            other = climb(learner, learner.scattered(numbers, random), iterations, tolerance, context)
+        except ImpossibleEvidence:
+            continue
+        if other.log > best.log + _REAL_GAIN * tolerance:
+            best = other
+    best.starts = tried + 1
+    return best

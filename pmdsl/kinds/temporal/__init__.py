@@ -1,0 +1,1 @@
+"""Markov chains, hidden Markov models and dynamic networks."""

@@ -1,0 +1,146 @@
+"""Particles moving through a model: islands of them, each resampled by itself, so that their spread shows the error."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from pmdsl.core.arrays import Array, Floats, Ints
+from pmdsl.core.context import Context
+from pmdsl.core.errors import Error, LimitReached
+from pmdsl.core.labels import At, Value, base_of
+from pmdsl.core.terms import is_op, mentioned
+from pmdsl.kinds.temporal.given import Given
+from pmdsl.variables.floats import Columns
+from pmdsl.variables.population import Samples
+from pmdsl.variables.simulation import Simulation, log_agreement
+from pmdsl.variables.timed.model import lag_of, lagged
+
+ISLANDS = 20
+_FEWEST_EFFECTIVE = 10
+
+
+class Swarm:
+    """`columns` has the recent steps, as `X` and `X[t-1]`, and `kept` the variables that are asked about later.
+
+    `logs` is each particle's log weight since its island was last resampled, and `island_logs` all that came before.
+    """
+
+    def __init__(self, given: Given, names: Collection[str], size: int, seed: int, context: Context) -> None:
+        self.given = given
+        self.process = process = given.process
+        self.context = context
+        self.size = size
+        self.random = np.random.default_rng(seed)
+        self.names = process.ancestors([*map(base_of, names), *given.reached, *given.tracks])
+        self.simulation = Simulation(process.domain, context)
+        self.forced = {x.args[0].name: x.args[1] for x in given.others if is_op(x, "do")}
+        self.formulas = [term for term in given.others if not is_op(term, "do")]
+        if ranging := [term for term in self.formulas if not given.is_truth(term)]:
+            raise Error(f"as evidence for `particles`, `{ranging[0].variables[0]}` needs a value")
+        self.lags = {
+            base_of(x): lag_of(x)
+            for x in sorted((x for y in self.names for x in process.streams[y].parents), key=lag_of)
+        }
+        self.wanted = {*names, *mentioned(self.formulas)}
+        context.reserve(
+            24.0 * size * (len(self.names) + sum(self.lags.values()) + len(self.wanted)), "the particles", "use fewer"
+        )
+        self.as_observed = {id(x): process.as_observed(x) for name in self.names for x in process.streams[name].rules}
+        self.columns: dict[str, Array] = {}
+        self.kept: dict[str, Array] = {}
+        self.logs, self.island_logs = np.zeros(size), np.zeros(ISLANDS)
+        self.parents: Ints | None = None  # of each particle, if the last step began by resampling
+        self.effective: dict[int, float] = {}
+        self.resamplings = 0
+
+    def walk(self, last: int, is_weighed: bool = True) -> Iterator[int]:
+        """Move to each step in turn, and weigh by its evidence."""
+        process, given = self.process, self.given
+        for step in range(process.first, last + 1):
+            self.context.check("moving the particles", (step - process.first) / (last - process.first + 1))
+            self.parents = self._resampled() if self.effective.get(step - 1, self.size) < self.size / 2 else None
+            self.columns = {
+                lagged(base_of(name), lag_of(name) + 1): column
+                for name, column in self.columns.items()
+                if lag_of(name) < self.lags.get(base_of(name), 0)
+            }
+            parts = self._moved(step)
+            self.kept |= {
+                x: self.columns[base_of(x)]
+                for x in self.wanted
+                if getattr(x, "step", step) == step and base_of(x) in self.columns
+            }
+            arithmetic = self.simulation.arithmetic
+            parts += [log_agreement(test, self.columns, arithmetic) for test in given.tests.get(step, ())]
+            parts += [log_agreement(x, self.kept, arithmetic) for x in self.formulas if given.steps_of(x)[-1] == step]
+            if parts and is_weighed:
+                self._weigh(sum(parts), step)
+            yield step
+
+    def weights(self) -> Floats:
+        logs = (self.logs.reshape(ISLANDS, -1) + self.island_logs[:, None]).ravel()
+        return np.asarray(np.exp(logs - logs.max()))
+
+    def samples(self, columns: Columns) -> Samples:
+        return Samples(columns, self.weights(), self.simulation.arithmetic, ISLANDS)
+
+    def log_likelihoods(self) -> Floats:
+        """Each island's estimate."""
+        own = self.logs.reshape(ISLANDS, -1)
+        return np.asarray(self.island_logs + np.logaddexp.reduce(own, axis=1) - math.log(own.shape[1]))
+
+    def _moved(self, step: int) -> list[Floats]:
+        process, columns, parts = self.process, self.columns, []
+        for name in (name for name in self.names if name in process.actions):
+            value = self._value(name, step)
+            # One that is not given bears on nothing that is asked.
+            columns[name] = np.full(self.size, (1.0 if process.domain(name).is_real else 0) if value is None else value)
+        for rule in process.in_order(self.names, step):
+            name, domain = rule.name, rule.domain
+            if (
+                label := self.forced.get(name if step == process.first and name in self.forced else At(name, step))
+            ) is not None:
+                columns[name] = np.full(self.size, float(label) if domain.is_real else domain.find(label))
+            elif (value := self._value(name, step)) is None:
+                columns[name] = self.simulation.draw(rule, columns, self.size, self.random)
+            else:
+                parts.append(self.simulation.weigh(self.as_observed[id(rule)], value, columns, self.size, self.random))
+                place = (domain.find(int(value)) or 0) if name in process.counts else value
+                columns[name] = np.full(self.size, place)
+        return parts
+
+    def _value(self, name: str, step: int) -> float | None:
+        return self.given.tracks[name].at(step) if name in self.given.tracks else None
+
+    def _weigh(self, logs: Value, step: int) -> None:
+        self.logs = self.logs + logs
+        top = self.logs[np.repeat(self.island_logs > -math.inf, self.size // ISLANDS)].max()
+        weights = np.exp(np.minimum(self.logs - top, 0)) if top > -math.inf else np.zeros(1)
+        self.effective[step] = effective = float(weights.sum() ** 2 / (weights @ weights or 1))
+        if effective < _FEWEST_EFFECTIVE:
+            fate = f"{self.size:,} of them count as {effective:.1f}" if effective else "none agrees with the evidence"
+            hint = f"use more, as in `using particles(count: {10 * self.size})`, or check that step's reading"
+            raise LimitReached(f"the particles collapsed at step {step:,}: {fate}", hint=hint)
+
+    def _resampled(self) -> Ints:
+        """Systematic resampling: evenly spaced pointers into each island's running total."""
+        logs = self.logs.reshape(ISLANDS, -1)
+        width, tops = logs.shape[1], logs.max(axis=1, keepdims=True)
+        is_dead = tops == -math.inf
+        running = np.exp(np.where(is_dead, 0, logs - np.where(is_dead, 0, tops))).cumsum(axis=1)
+        self.island_logs = self.island_logs + (tops + np.log(running[:, -1:] / width)).ravel()
+        passed = np.ceil(running * (width / running[:, -1:]) - self.random.random((ISLANDS, 1))).astype(np.int64)
+        passed[:, -1] = width
+        parents = np.arange(self.size).repeat(np.diff(np.minimum(passed, width), axis=1, prepend=0).ravel())
+        self.columns = {name: column[parents] for name, column in self.columns.items()}
+        self.kept = {name: column[parents] for name, column in self.kept.items()}
+        self.logs = np.zeros(self.size)
+        self.resamplings += 1
+        return parents
+
+
+def rounded_size(count: int) -> int:
+    return ISLANDS * math.ceil(count / ISLANDS)

@@ -1,0 +1,1 @@
+"""Variables over time: what `markov`, `hmm` and the kinds with actions share."""
