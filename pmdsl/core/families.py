@@ -45,9 +45,13 @@ class Continuous:
 
 
 def _log_gamma(numbers: Any) -> Floats:
-    values, places = np.unique(numbers, return_inverse=True)
+    top = np.max(numbers)
+    if np.size(numbers) > 100 and np.min(numbers) > 0 and top < np.size(numbers) and _is_count(numbers).all():
+        values, places = np.arange(top + 1), numbers.astype(np.int64)
+    else:
+        values, places = np.unique(numbers, return_inverse=True)
     logs = np.array([math.lgamma(value) if 0 < value < 1e300 else math.inf for value in values.tolist()])
-    return logs[places].reshape(np.shape(numbers))
+    return np.asarray(logs[places]).reshape(np.shape(numbers))
 
 
 def _times_log(count: Any, chance: Any) -> Floats:
@@ -66,9 +70,10 @@ def _is_count(x: Any, least: int = 0) -> Any:
 
 
 def _normal(x: Any, mean: Any, sd: Any) -> Floats:
-    logs: Floats = (x - mean) * (math.sqrt(0.5) / sd)
+    logs = np.subtract(x, mean, out=np.empty(np.broadcast(x, mean, sd).shape))
+    logs *= math.sqrt(0.5) / sd
     logs *= logs
-    return np.asarray(-(np.log(sd) + LOG_ROOT_TWO_PI) - logs)
+    return np.asarray(np.subtract(-np.log(sd) - LOG_ROOT_TWO_PI, logs, out=logs))
 
 
 def _gamma(x: Any, shape: Any, rate: Any) -> Floats:

@@ -10,9 +10,12 @@ import os
 import sys
 import zlib
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from time import perf_counter
 from typing import Any, ClassVar, Generic, ParamSpec, TypeVar
+
+import numpy as np
 
 from pmdsl.core.cache import cache_folder
 from pmdsl.core.context import Context
@@ -29,6 +32,8 @@ _COMPILE_PRICE = 4.0
 # A process that has been busy is likely to stay so.
 _PAST_WEIGHT = 3
 
+MOST_UNROLLED = 8
+
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": True}
 _unregistered: list[Callable[..., Any]] = []
 
@@ -38,6 +43,16 @@ def helper(function: Function) -> Function:
     because Numba renews a cached kernel only when that file changes."""
     _unregistered.append(function)
     return function
+
+
+def width_of(size: int) -> tuple[int, ...]:
+    """A kernel's first argument, if it has a variant for each small size. The compiler knows a tuple's length."""
+    return (0,) * (size + 1 if size <= MOST_UNROLLED else 1)
+
+
+def scratch(width: tuple[int, ...], shape: tuple[int, ...]) -> Any:
+    """An empty array of floats for a kernel's own use, no larger than a square of its size."""
+    return np.empty(shape)
 
 
 class Kernel(Generic[Arguments, Result]):
@@ -50,10 +65,17 @@ class Kernel(Generic[Arguments, Result]):
         self.compiled: Callable[Arguments, Result] | None = None
         self._variant = variant
         self._on_disk: bool | None = None
+        self._by_width: dict[int, Kernel[Arguments, Result]] = {}
 
     def variant(self, name: str) -> Kernel[Arguments, Result]:
         """The same function for another set of types, which is compiled apart."""
         return Kernel(self.plain, name)
+
+    def sized(self, width: tuple[int, ...]) -> Kernel[Arguments, Result]:
+        """The variant that takes this width."""
+        if len(width) not in self._by_width:
+            self._by_width[len(width)] = self.variant(str(len(width)))
+        return self._by_width[len(width)]
 
     @staticmethod
     def charge(seconds: float) -> None:
@@ -95,6 +117,7 @@ class Kernel(Generic[Arguments, Result]):
         import numba
         from numba.extending import register_jitable
 
+        import_module("pmdsl.core.stack")
         while _unregistered:
             register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(_unregistered.pop())
         types = tuple(map(numba.typeof, arguments))

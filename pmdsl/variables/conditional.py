@@ -78,7 +78,7 @@ class Calculated:
         self.cases = list(_cases(variable.rule.term))
         is_count = {case.family.is_count if case.family else True for case in self.cases}
         has_points = any(not case.family and not case.labels for case in self.cases)
-        self.is_density = False in is_count
+        self._may_spike = any(case.family and case.family.name in ("beta", "gamma") for case in self.cases)
         # A density and a probability are in different units, and a function of other numbers has neither.
         self.can_weigh = not variable.domain.is_real or (len(is_count) == 1 and not has_points)
 
@@ -114,7 +114,7 @@ class Calculated:
                     table = np.array([rows.row_of(x, domain, self.variable.name) for x in found], np.float64)
                     own = np.log(table[codes, value])
                 logs = own if live is True else np.where(live, own, logs)
-        if logs.max() == math.inf:
+        if self._may_spike and logs.max() == math.inf:
             raise Error(f"the density of `{self.variable.name}` is infinite at the value observed")
         return logs
 

@@ -14,7 +14,7 @@ import numpy as np
 from pmdsl.core import limits
 from pmdsl.core.arrays import Array, Flags, Floats
 from pmdsl.core.labels import Domain, Value, is_number
-from pmdsl.core.terms import Op, Ref, Term, branches, evaluate, is_op, settled, with_branches
+from pmdsl.core.terms import Op, Ref, Term, branches, evaluate, is_op, mentioned, settled, with_branches
 from pmdsl.variables import rows
 from pmdsl.variables.defining import defined
 from pmdsl.variables.floats import Arithmetic, Columns
@@ -76,13 +76,17 @@ def parameters_of(variable: Variable, arithmetic: Arithmetic, is_noise_only: boo
     return TableParameters(variable, arithmetic)
 
 
+def _summed(amounts: Any, shape: tuple[int, ...]) -> Floats:
+    """The amounts, summed along each axis that this shape would only be repeated along."""
+    whole = np.broadcast_shapes(shape, np.shape(amounts))
+    axes = tuple(axis for axis in range(-len(whole), 0) if whole[axis] > (shape[axis] if -axis <= len(shape) else 1))
+    amounts = amounts if np.shape(amounts) == whole else np.broadcast_to(amounts, whole)
+    return np.asarray(amounts.sum(axis=axes, keepdims=True) if axes else amounts)
+
+
 def _totals(places: Array, amounts: Any, size: int) -> Floats:
-    """The sum of the amounts at each place. An axis along which the place does not change is summed first."""
-    shape = np.broadcast_shapes(np.shape(places), np.shape(amounts))
-    places = np.reshape(places, (1,) * (len(shape) - np.ndim(places)) + np.shape(places))
-    axes = tuple(axis for axis, length in enumerate(places.shape) if length < shape[axis])
-    amounts = np.broadcast_to(amounts, shape)
-    return np.bincount(places.ravel(), (amounts.sum(axis=axes) if axes else amounts).ravel(), size)
+    """The sum of the amounts at each place."""
+    return np.bincount(places.ravel(), _summed(amounts, places.shape).ravel(), size)
 
 
 class TableParameters(Parameters):
@@ -274,15 +278,16 @@ class FormulaParameters(Parameters):
         tops, bottoms, pairs = self._split(sums)
         means, sds = (self._slots(("normal", at), columns) for at in (0, 1))
         current = np.append(numbers, 0)
-        residuals = values - current[means] - self.arithmetic.number(self.arguments["normal"], columns)
+        residuals = values - (current[means] + self.arithmetic.number(self.arguments["normal"], columns))
         precisions = np.square(current[sds] + self.arithmetic.number(self.sds, columns)) ** -1
         weighted = weights * residuals
-        tops += _totals(means, weighted * precisions, len(tops))
-        bottoms += _totals(means, np.broadcast_to(weights, weighted.shape) * precisions, len(tops))
-        for own, amounts in zip(
-            pairs, (np.broadcast_to(weights, weighted.shape), weighted, weighted * residuals), strict=True
-        ):
-            own += _totals(means * len(tops) + sds, amounts, self.pairs) if self.pairs else 0
+        shape = np.broadcast(means, sds, precisions).shape
+        own = [_summed(x, shape) for x in (np.broadcast_to(weights, weighted.shape), weighted)]
+        weighted *= residuals
+        bottoms += _totals(means, own[0] * precisions, len(tops))
+        tops += _totals(means, own[1] * precisions, len(tops))
+        for totals, amounts in zip(pairs, (*own, weighted), strict=True) if self.pairs else ():
+            totals += _totals(means * len(tops) + sds, amounts, self.pairs)
 
     def _split(self, sums: Floats) -> tuple[Floats, Floats, Floats]:
         size = self.spare + 1
@@ -298,7 +303,7 @@ class FormulaParameters(Parameters):
                 [self._slotted_argument(x, (leaf.op, at)) if at in free else x for at, x in enumerate(leaf.args)]
             )
         domain = self.variable.domain
-        if domain.is_real or getattr(leaf, "variables", ()) or not rows.is_distribution(value := settled(leaf)):
+        if domain.is_real or mentioned([leaf]) or not rows.is_distribution(value := settled(leaf)):
             return leaf
         row = rows.row_of(value, domain, self.variable.name)
         slots = {place: self._slot(chance, ("record", 0)) for place, chance in enumerate(row) if chance}

@@ -13,7 +13,7 @@ import numpy as np
 
 from pmdsl.core.arrays import Flags, Floats, Ints
 from pmdsl.core.context import Context
-from pmdsl.core.kernel import Kernel, helper
+from pmdsl.core.kernel import Kernel, helper, scratch
 
 FINE, DECIDED, TOO_WIDE = 0, 1, 2
 _LOG_TWO_PI = math.log(2 * math.pi)
@@ -32,28 +32,27 @@ class Systems(NamedTuple):
 
 
 @helper
-def _predict(F: Floats, Q: Floats, cov: Floats, scratch: Floats) -> None:
-    size = len(cov)
+def _predict(F: Floats, Q: Floats, cov: Floats, product: Floats, size: int) -> None:
     for i in range(size):
         for j in range(size):
-            scratch[i, j] = 0.0
+            product[i, j] = 0.0
         for k in range(size):
             slope = F[i, k]
             if slope != 0:
                 for j in range(size):
-                    scratch[i, j] += slope * cov[k, j]
+                    product[i, j] += slope * cov[k, j]
     for i in range(size):
         for j in range(i + 1):
             total = Q[i, j]
             for k in range(size):
-                total += scratch[i, k] * F[j, k]
+                total += product[i, k] * F[j, k]
             cov[i, j] = cov[j, i] = total
 
 
 @helper
-def _update(h: Floats, noise: float, cov: Floats, gain: Floats, spread: Floats, rest: Floats) -> float:
+def _update(h: Floats, noise: float, cov: Floats, gain: Floats, spread: Floats, rest: Floats, size: int) -> float:
     """Condition the covariance on one reading, in Joseph's form. It returns the reading's variance."""
-    size, variance, scale = len(cov), 0.0, 0.0
+    variance, scale = 0.0, 0.0
     for j in range(size):
         spread[j] = 0.0
     for k in range(size):
@@ -84,6 +83,7 @@ def _update(h: Floats, noise: float, cov: Floats, gain: Floats, spread: Floats, 
 
 @Kernel
 def kalman_filter(
+    width: tuple[int, ...],
     F: Floats,
     c: Floats,
     Q: Floats,
@@ -93,19 +93,29 @@ def kalman_filter(
     kinds: Ints,
     readings: Floats,
     is_seen: Flags,
-    mean: Floats,
-    cov: Floats,
+    last_mean: Floats,
+    last_cov: Floats,
     means: Floats,
     covs: Floats,
 ) -> tuple[float, int, int]:
-    """Carry `mean` and `cov` through a chunk, and keep each unless `means` is empty.
+    """Carry the last mean and covariance through a chunk, and keep each unless `means` is empty.
 
     It returns the log likelihood, and the position and cause of any failure. Once the covariance stops changing,
     the gains are reused for as long as the system and the gaps stay the same.
     """
-    size, count = len(mean), len(readings)
-    gains, weights, scratch, before = np.zeros((count, size)), np.zeros(count), np.empty((size, size)), cov.copy()
-    ahead, spread, rest = np.empty(size), np.empty(size), np.empty(size)
+    size, count = len(width) - 1 if len(width) > 1 else len(last_mean), len(readings)
+    gains, weights = np.zeros((count, size)), np.zeros(count)
+    cov, before, product = scratch(width, (size, size)), scratch(width, (size, size)), scratch(width, (size, size))
+    mean, ahead, spread, rest = (
+        scratch(width, (size,)),
+        scratch(width, (size,)),
+        scratch(width, (size,)),
+        scratch(width, (size,)),
+    )
+    for i in range(size):
+        mean[i] = last_mean[i]
+        for j in range(size):
+            cov[i, j] = before[i, j] = last_cov[i, j]
     log, constant, is_settled = 0.0, 0.0, False
     for t in range(len(kinds)):
         kind = kinds[t]
@@ -114,11 +124,11 @@ def kalman_filter(
             for m in range(count):
                 is_settled &= is_seen[m, t] == is_seen[m, t - 1]
         if not is_settled:
-            _predict(F[kind], Q[kind], cov, scratch)
+            _predict(F[kind], Q[kind], cov, product, size)
             constant, is_settled = 0.0, True
             for m in range(count):
                 if is_seen[m, t]:
-                    variance = _update(H[kind, m], R[kind, m], cov, gains[m], spread, rest)
+                    variance = _update(H[kind, m], R[kind, m], cov, gains[m], spread, rest, size)
                     if variance == 0:
                         return log, t, DECIDED
                     if size > 1 and 0 < R[kind, m] * _MOST_SHRINK < variance:
@@ -152,6 +162,10 @@ def kalman_filter(
                 means[t, i] = mean[i]
                 for j in range(size):
                     covs[t, i, j] = cov[i, j]
+    for i in range(size):
+        last_mean[i] = mean[i]
+        for j in range(size):
+            last_cov[i, j] = cov[i, j]
     return log, -1, FINE
 
 
@@ -159,9 +173,9 @@ def kalman_filter(
 def kalman_smoother(gains: Floats, floors: Floats, own: Ints, predicted: Floats, means: Floats, covs: Floats) -> None:
     """From the last row, which is smoothed, turn the filtered rows before it into smoothed ones."""
     size = means.shape[1]
-    scratch, cov = np.empty((size, size)), covs[len(own)].copy()
+    product, cov = np.empty((size, size)), covs[len(own)].copy()
     for t in range(len(own) - 1, -1, -1):
-        _predict(gains[own[t]], floors[own[t]], cov, scratch)
+        _predict(gains[own[t]], floors[own[t]], cov, product, size)
         for i in range(size):
             for j in range(size):
                 means[t, i] += gains[own[t], i, j] * (means[t + 1, j] - predicted[t, j])

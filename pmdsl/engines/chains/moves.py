@@ -11,6 +11,7 @@ import numpy as np
 
 from pmdsl.core.arrays import Floats, Ints
 from pmdsl.core.context import Context
+from pmdsl.core.kernel import MOST_UNROLLED, width_of
 from pmdsl.engines.chains.scaled import NEVER
 from pmdsl.engines.states.space import Matrix
 
@@ -19,7 +20,6 @@ _LEAST_LOG = -550.0
 _MIXING_CHANCE = 1e-60
 # A share at the floor, times a chance below this, could underflow to 0 unnoticed.
 _SAFE_CHANCE = 1e-100
-_MOST_UNROLLED = 8
 
 
 def finite_logs(chances: Floats) -> Floats:
@@ -43,11 +43,11 @@ class Moves:
         self.sources = np.concatenate([matrix.sources for matrix in matrices])
         self.chances = np.concatenate([matrix.chances for matrix in matrices])
         most, least = max(len(matrix.chances) for matrix in matrices), self.chances.min(initial=1)
-        self.is_dense = size <= _MOST_UNROLLED or (4 * most > size**2 and len(matrices) * size**2 < 10 * self.ends[-1])
+        self.is_dense = size <= MOST_UNROLLED or (4 * most > size**2 and len(matrices) * size**2 < 10 * self.ends[-1])
         self.work = size**2 if self.is_dense else 3 * most + size
         self.is_mixing = self.ends[-1] == len(matrices) * size**2 and least > _MIXING_CHANCE
         self.is_safe = least > _SAFE_CHANCE
-        self.width = (0,) * (size if size <= _MOST_UNROLLED else 1)
+        self.width = width_of(size)
 
     @cached_property
     def dense(self) -> Floats:
@@ -83,37 +83,52 @@ class Moves:
 
 
 class Likelihoods:
-    """`logs` has a row for each state and a column for each code. A code's column may hold -inf."""
+    """`logs` has a row for each state and a column for each code, and may hold -inf.
+
+    A table for the kernels has a row for each code, unless their loops are unrolled.
+    """
 
     def __init__(self, logs: Floats) -> None:
         self.logs = logs
+        self._tables: dict[tuple[str, bool], Floats] = {}
 
     @cached_property
     def offsets(self) -> Floats:
         tops: Floats = self.logs.max(axis=0)
         return tops if tops.min() > -math.inf else np.where(tops > -math.inf, tops, 0)
 
-    @cached_property
-    def scaled(self) -> Floats:
-        """A row for each code, whose largest number is 1."""
-        gaps = self.logs - self.offsets
-        if gaps.min() < _LEAST_LOG:
-            gaps = np.where(gaps > -math.inf, np.maximum(gaps, _LEAST_LOG), gaps)
-        return np.ascontiguousarray(np.exp(gaps, out=gaps).T)
+    def scaled(self, width: tuple[int, ...], room: Floats | None = None) -> Floats:
+        """Divided so that each code's largest is 1. It is written into `room`, if that is just large enough."""
+        if (key := ("scaled", len(width) > 1)) not in self._tables:
+            is_roomy = room is not None and room.size == self.logs.size
+            table = room.ravel() if room is not None and is_roomy else np.empty(self.logs.size)
+            gaps = np.subtract(self.logs, self.offsets, out=table.reshape(self.logs.shape) if key[1] else None)
+            if (least := gaps.min()) < _LEAST_LOG:
+                np.maximum(gaps, _LEAST_LOG, out=gaps, where=least > -math.inf or gaps > -math.inf)
+            np.exp(gaps, out=gaps)
+            if not key[1]:
+                table.reshape(gaps.T.shape)[:] = gaps.T
+            self._tables[key] = gaps if key[1] else table.reshape(gaps.T.shape)
+        return self._tables[key]
 
-    @cached_property
-    def finite(self) -> Floats:
-        """The logs with a row for each code."""
-        return np.ascontiguousarray(np.maximum(self.logs, NEVER).T)
+    def finite(self, width: tuple[int, ...] = ()) -> Floats:
+        if (key := ("finite", len(width) > 1)) not in self._tables:
+            logs = self.logs if self.logs.min() > NEVER else np.maximum(self.logs, NEVER)
+            self._tables[key] = np.require(logs if key[1] else logs.T, requirements=("C", "W"))
+        return self._tables[key]
 
 
 class Chunk(NamedTuple):
-    """Some positions in a row, from `first`. `notes` is whatever the maker wants back with the chunk's posteriors."""
+    """Some positions in a row, from `first`. `notes` is whatever the maker wants back with the chunk's posteriors.
+
+    With `is_own`, the likelihoods serve this chunk alone.
+    """
 
     first: int
     moves: Ints
     codes: Ints
     likelihoods: Likelihoods
+    is_own: bool = False
     notes: Any = None
 
     @property

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,11 +52,6 @@ class Counts(NamedTuple):
     transitions: Floats
 
 
-@cache
-def _sized(kernel: Kernel[Any, Any], width: int) -> Kernel[Any, Any]:
-    return kernel if width == 1 else kernel.variant(str(width))
-
-
 class Trellis:
     def __init__(self, moves: Moves, chunks: Callable[[], Iterable[Chunk]], length: int, context: Context) -> None:
         self.moves = moves
@@ -94,7 +88,7 @@ class Trellis:
         found, moves = self.forward(since), self.moves
         state = found.last.copy() if found.in_logs else np.ones(moves.size)
         totals = np.zeros(len(moves.chances)) if counts is None else counts.transitions
-        kernel = self._kernel(log_backward if found.in_logs else _sized(scaled.backward, len(moves.width)))
+        kernel = self._kernel(log_backward if found.in_logs else scaled.backward.sized(moves.width))
         for chunk in reversed(found.chunks):
             self.context.check("smoothing", 1 - chunk.first / self.length)
             rows = found.rows[chunk.first - found.since : chunk.last - found.since + 1]
@@ -103,7 +97,16 @@ class Trellis:
             else:
                 before, ratios = (rows[:-1].copy(), np.zeros(rows[1:].shape)) if counts else (_NO_ROWS, _NO_ROWS)
                 matrices = moves.turned, moves.starts, moves.sources, moves.chances
-                kernel(moves.width, *matrices, chunk.moves, chunk.codes, chunk.likelihoods.scaled, state, rows, ratios)
+                kernel(
+                    moves.width,
+                    *matrices,
+                    chunk.moves,
+                    chunk.codes,
+                    chunk.likelihoods.scaled(moves.width),
+                    state,
+                    rows,
+                    ratios,
+                )
                 if counts:
                     self._count(chunk.moves, before, ratios, totals)
             if counts and chunk.moves.min() == 0:
@@ -120,26 +123,27 @@ class Trellis:
         moves, all_moves = self.moves, []
         rows = self._rows(self.length)
         rows[0] = 0
-        kernel, prior = self._kernel(_sized(scaled.best_forward, len(moves.width))), finite_logs(moves.prior)
+        width = moves.width
+        kernel, prior = self._kernel(scaled.best_forward.sized(width)), finite_logs(moves.prior)
         matrices, state, log = (moves.starts, moves.sources, moves.logs), np.zeros(moves.size), 0.0
-        for first, own, codes, likelihoods, _ in self.chunks():
+        for first, own, codes, likelihoods, *_ in self.chunks():
             self.context.check("finding the best path", first / self.length)
             if head := min(max(summed - first, 0), len(own)):
                 opening = log_forward.choose(self.seconds * head / self.length, self.context)
-                part, stop = opening(*matrices, prior, own[:head], codes[:head], likelihoods.finite, state, _NO_ROWS)
+                part, stop = opening(*matrices, prior, own[:head], codes[:head], likelihoods.finite(), state, _NO_ROWS)
                 log += part if stop < 0 else NEVER
                 rows[first + 1 : first + head + 1] = state + log
             kept = rows[first + head : first + len(own) + 1]
-            kernel(moves.width, moves.dense_logs, *matrices, prior, own[head:], codes[head:], likelihoods.finite, kept)
+            kernel(width, moves.dense_logs, *matrices, prior, own[head:], codes[head:], likelihoods.finite(width), kept)
             if kept[-1].max() < NEVER / 2:
                 self._in_logs(None)
             all_moves.append((first, own))
         path = np.zeros(self.length + 1, np.int64)
         path[-1] = rows[-1].argmax()
-        kernel = self._kernel(scaled.best_backward, 1 / moves.size)
+        kernel = self._kernel(scaled.best_backward.sized(moves.width), 1 / moves.size)
         for first, own in reversed(all_moves):
             self.context.check()
-            kernel(*matrices, own, rows[first:], path[first:])
+            kernel(moves.width, moves.dense_logs, *matrices, own, rows[first:], path[first:])
         return float(rows[-1].max()), path[1:], rows[1:]
 
     def add_by_code(self, codes: Ints, posteriors: Floats, totals: Floats) -> None:
@@ -150,22 +154,36 @@ class Trellis:
         return kernel.choose(self.seconds * share, self.context)
 
     def _rows(self, count: int) -> Floats:
-        self.context.reserve(8.0 * count * self.moves.size, "the trellis", "ask about fewer steps")
+        self.context.reserve(24.0 * count * self.moves.size, "the trellis", "ask about fewer steps")
         rows = np.empty((count + 1, self.moves.size))
         rows[0] = 1
         return rows
 
     def _scaled(self, mode: int, since: int | None) -> Pass:
-        moves, is_lost = self.moves, not self.moves.is_safe
-        kernel = self._kernel(_sized(scaled.forward, len(moves.width)))
+        moves, is_lost, store = self.moves, not self.moves.is_safe, _NO_ROWS
+        kernel = self._kernel(scaled.forward.sized(moves.width))
         matrices = moves.dense, moves.starts, moves.sources, moves.chances, moves.prior
 
         def step(chunk: Chunk, state: Floats, kept: Floats) -> tuple[float, int]:
-            nonlocal is_lost
-            table = chunk.likelihoods
+            nonlocal is_lost, store
+            table, room = chunk.likelihoods, None
+            if len(kept) and chunk.is_own:
+                # One large array is far cheaper to come by than many small ones that are all kept.
+                store = store if len(store) else np.empty((self.length - chunk.first, moves.size))
+                room = store[len(store) - self.length + chunk.first :][: len(kept)]
             log, stop, lost = kernel(
-                moves.width, *matrices, chunk.moves, chunk.codes, table.scaled, table.offsets, state, kept, mode
+                moves.width,
+                *matrices,
+                chunk.moves,
+                chunk.codes,
+                table.scaled(moves.width, room),
+                table.offsets,
+                state,
+                kept,
+                mode,
             )
+            if room is not None:
+                del table.logs, table.offsets
             is_lost |= lost
             return log, stop
 
@@ -178,7 +196,7 @@ class Trellis:
         matrices = moves.starts, moves.sources, moves.logs, finite_logs(moves.prior)
         found = self._walk(
             lambda chunk, state, kept: kernel(
-                *matrices, chunk.moves, chunk.codes, chunk.likelihoods.finite, state, kept
+                *matrices, chunk.moves, chunk.codes, chunk.likelihoods.finite(), state, kept
             ),
             np.zeros(moves.size),
             since,

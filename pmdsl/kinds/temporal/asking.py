@@ -203,4 +203,6 @@ class Asking:
 
 
 def _labelled(positions: Any, labels: Sequence[Value]) -> Series:
-    return Series(positions + labels.start) if isinstance(labels, range) else Series(positions, labels)
+    if not isinstance(labels, range):
+        return Series(positions, labels)
+    return Series(positions + labels.start if labels.start else positions)

@@ -38,6 +38,7 @@ def passes(run: Run, is_smoothed: bool) -> list[Step]:
     chunks = [chunk for _, chunk in zip(range(shown), run.chunks(), strict=False) if chunk.first < shown]
     kinds = np.concatenate([chunk.moves for chunk in chunks])
     logs = np.hstack([chunk.likelihoods.logs[:, chunk.codes[:shown]] for chunk in chunks])
+    chunks = [chunk._replace(is_own=False) for chunk in chunks]
     opening = Trellis(moves, lambda: chunks, chunks[-1].last, chain.context).filtered()
     for position in range(shown):
         step, seen = int(timeline.steps[position]), evidence_at(timeline, position)

@@ -9,6 +9,7 @@ import numpy as np
 from pmdsl.core.arrays import Array, Floats, Ints
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, LimitReached, Unsupported
+from pmdsl.core.kernel import width_of
 from pmdsl.core.labels import base_of
 from pmdsl.engines.chains import kalman
 from pmdsl.engines.chains.kalman import Systems
@@ -98,7 +99,8 @@ class LinearModel:
         self.context.reserve(8.0 * length * size * (size + 1) * is_kept, "the covariances", "ask about fewer steps")
         means, covs = np.empty((length * is_kept, size)), np.empty((length * is_kept, size, size))
         mean, cov, log = np.zeros(size), np.zeros((size, size)), 0.0
-        kernel = kalman.kalman_filter.choose(kalman.plain_seconds(length, size, len(self.readings)), self.context)
+        width, seconds = width_of(size), kalman.plain_seconds(length, size, len(self.readings))
+        kernel = kalman.kalman_filter.sized(width).choose(seconds, self.context)
         stride = max(1, min(2**14, _CHUNK_WORK // (size * size * (size + len(self.readings)))))
         for first in range(0, length, stride):
             self.context.check("filtering", first / length)
@@ -109,7 +111,7 @@ class LinearModel:
             readings[is_gap] = 0
             with np.errstate(all="ignore"):
                 part, stop, cause = kernel(
-                    *systems, own, readings, ~is_gap, mean, cov, means[first:last], covs[first:last]
+                    width, *systems, own, readings, ~is_gap, mean, cov, means[first:last], covs[first:last]
                 )
             if cause != kalman.FINE:
                 raise _failure(cause, int(timeline.steps[first + stop]))

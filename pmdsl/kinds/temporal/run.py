@@ -19,6 +19,7 @@ from pmdsl.variables.conditional import Calculated
 
 # A chunk is short enough to stay in the processor's cache, and to end soon after Ctrl-C.
 _CHUNK_STEPS, _CHUNK_CELLS, _CHUNK_WORK = 2**14, 2**16, 10**8
+_IN_ORDER = np.arange(_CHUNK_STEPS)
 
 
 class Stretch(NamedTuple):
@@ -104,16 +105,19 @@ class Run:
             )
         return weights
 
-    def _likelihoods(self, stretches: Sequence[Stretch], count: int) -> tuple[Ints, Likelihoods]:
-        if len(stretches) == 1 and (emission := stretches[0].emission).symbols is not None and not self.timeline.tests:
-            return emission.codes(stretches[0].values, count), emission.table
+    def _likelihoods(self, stretches: Sequence[Stretch], count: int) -> tuple[Ints, Likelihoods, bool]:
+        """The codes, their likelihoods, and whether those were made for these steps alone."""
+        if len(stretches) == 1 and (emission := stretches[0].emission).symbols is not None:
+            return emission.codes(stretches[0].values, count), emission.table, False
+        if len(stretches) == 1:
+            return _IN_ORDER[:count], Likelihoods(emission.logs(stretches[0].values, count)), True
         codes, tables = np.empty(count, np.int64), list[Floats]()
         for emission, places, values, own in stretches:
             is_listed = emission.symbols is not None and own > 1
             numbers = emission.codes(values, own) if is_listed else np.arange(own)
             codes[places] = numbers + sum(table.shape[1] for table in tables)
             tables.append(emission.table.logs if is_listed else emission.logs(values, own))
-        return codes, Likelihoods(np.hstack(tables) if len(tables) > 1 else tables[0])
+        return codes, Likelihoods(np.hstack(tables)), True
 
 
 def moments(name: str, emission: Emission, values: Values, weights: Floats) -> Floats:

@@ -242,12 +242,12 @@ class Solver(solver.Solver):
         It refuses a state that holds anything else unknown, as the best states would then not give the best path.
         """
         process, timeline, parts = self.process, run.timeline, run.chain.space.parts
-        steps = np.arange(process.first, process.first + run.length)
 
         def is_known(part: str) -> bool:
             if (track := timeline.tracks.get(base_of(part))) is None:
                 return False
             first = max(process.births[base_of(part)], 1 if base_of(part) not in process.actions else process.first)
+            steps = np.arange(process.first, process.first + run.length)
             return not (track.is_gap(timeline.values(part, 0, run.length)) & (steps - lag_of(part) >= first)).any()
 
         def is_decided(name: str, lag: int) -> bool:
