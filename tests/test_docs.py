@@ -37,7 +37,7 @@ def test_links_lead_somewhere(page):
 def test_the_manual_lists_the_queries_backends_and_limits():
     language = (ROOT / "docs" / "language.md").read_text("utf-8")
     for kind in (kind for kind in KINDS.values() if kind.model):
-        page = (ROOT / "docs" / f"{kind.name}.md").read_text("utf-8")
+        page = (ROOT / "docs" / f"{kind.model.split('.')[2]}.md").read_text("utf-8")
         assert all(f"`{name}(" in page for name in kind.load().queries)
         assert all(f"`{name}`" in page for name in kind.load().backends)
     for name, limit in vars(limits).items():

@@ -80,6 +80,8 @@ class Series(Sequence[Value]):
     def array(self) -> Array:
         if self.labels is None:
             return self.cells
+        if len(self.cells) < len(self.labels):
+            return column_of(list(map(_known, self.spelt())))
         column: Array = column_of([_known(label) for label in self.labels])[self.cells]
         return column
 

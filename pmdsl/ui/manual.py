@@ -15,6 +15,13 @@ from pmdsl.evaluation.model import Model
 STATEMENTS = {
     "bayes": ("bayes Name { … }", "define a Bayes net, and make it current"),
     "logic": ("logic Name { … }", "define a knowledge base of sentences, and make it current"),
+    "markov": ("markov Name { … }", "define a Markov chain: `X[0]` is a start, and `X'` the next step"),
+    "hmm": ("hmm Name { … }", "define a model over time with readings; evidence is a list, as in `Y = [a, ?, b]`"),
+    "static": ("static X", "in a model over time, draw X once for all steps"),
+    "action": ("action U: a, b", "in an `hmm`, an input whose values each query gives"),
+    "observed": ("observed Y", "in an `hmm`, the reading that a bare list of data is about"),
+    "grid": ('grid """…"""', "in an `hmm`, a map of `.`, `#` and `S`, which declares X, Y, Move and `wall(direction)`"),
+    "slip": ("slip p", "on a grid, the chance of going to each side instead"),
     "const": ("const a, b", "declare constants of logic whose names could pass for variables"),
     "goal": ("goal sentence", "in a `logic` model, what `prove()` settles"),
     "var": ("var X: a, b, c", "in a model, declare a variable's values; undeclared, it is a Boolean"),
@@ -44,6 +51,8 @@ _TABLES = [
     ("P(X | A, B) { a, b: row; _, _: row }", "a table; `_` matches anything, and the first match wins"),
     ("X ~ binomial(3, 0.5)", "a draw from a distribution"),
     ("X := A + B", "a function of other variables"),
+    ("X ~ normal(A, 2)", "a continuous variable"),
+    ("P(X' | X) { … }", "over time, the next step; `X[0]` is a start, and `X[t-2]` a longer lag"),
 ]
 _EXAMPLE = """\
 Define a model, then ask it:

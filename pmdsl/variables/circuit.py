@@ -22,6 +22,7 @@ from pmdsl.variables.support import possible_rows
 _SMALL = 256
 # So is a term that keeps returning to the same variables, up to this size: a chain would carry them all along.
 _TANGLED = 65_536
+_FEW_CASES = 8
 _NOISY = ("noisy_or", "noisy_max")
 
 
@@ -150,6 +151,9 @@ class Circuit:
         """The term over fewer rows, with hidden variables for its parts."""
         size = self._rows(term)
         if size <= _SMALL or len(term.variables) <= 2 or self.is_one_table:
+            return term
+        # Hidden steps would each have as many rows as one large variable has.
+        if size <= min(_FEW_CASES * max(self.domain(name).size for name in term.variables), limits.TABLE_CELLS):
             return term
         mentions = sum(len(getattr(arg, "variables", ())) for arg in term.args)
         if size <= _TANGLED and mentions > 2 * len(term.variables):

@@ -27,6 +27,7 @@ _CHANCES = ("bernoulli", "binomial", "geometric", "record")
 # No sd falls below this share of the data's.
 _LEAST_SD = 1e-6
 _NEGLIGIBLE = 1e-30
+_MOST_FRACTIONS = 1000
 
 
 class Parameters(ABC):
@@ -76,6 +77,12 @@ def parameters_of(variable: Variable, arithmetic: Arithmetic, is_noise_only: boo
     return TableParameters(variable, arithmetic)
 
 
+def _simplest(number: float) -> Fraction:
+    """A ratio of counts, such as 2/3, if the number is one. Otherwise its decimals."""
+    ratio = Fraction(number).limit_denominator(10_000)
+    return ratio if float(ratio) == number else Fraction(repr(number))
+
+
 def _summed(amounts: Any, shape: tuple[int, ...]) -> Floats:
     """The amounts, summed along each axis that this shape would only be repeated along."""
     whole = np.broadcast_shapes(shape, np.shape(amounts))
@@ -90,6 +97,8 @@ def _totals(places: Array, amounts: Any, size: int) -> Floats:
 
 
 class TableParameters(Parameters):
+    is_counted = False
+
     def __init__(self, variable: Variable, arithmetic: Arithmetic) -> None:
         super().__init__(variable, arithmetic)
         self.domains = list(map(arithmetic.domain_of, variable.parents))
@@ -97,8 +106,11 @@ class TableParameters(Parameters):
         shape = math.prod(domain.size for domain in self.domains), size
         self.written = variable.rule.values if isinstance(variable.rule, Table) else np.full(shape, 1 / size)
         self.is_kept = np.zeros(shape[0], bool)
-        # Counting may fill in a 0 that is written. With hidden values, a 0 is part of the model's structure.
-        self.support = self.written > 0
+
+    @property
+    def support(self) -> Flags | bool:
+        """Counting may fill in a 0 that is written. With hidden values, a 0 is part of the model's structure."""
+        return self.is_counted or self.written > 0
 
     def blank(self) -> Floats:
         return np.zeros(self.written.shape)
@@ -115,14 +127,17 @@ class TableParameters(Parameters):
         )
 
     def scattered(self, numbers: Floats, random: np.random.Generator) -> Floats:
-        return self.estimated(numbers, random.exponential(size=numbers.shape) * self.support, 0)
+        return self.estimated(numbers, np.asarray(random.exponential(size=numbers.shape) * self.support), 0)
 
     def rule(self, numbers: Floats, is_final: bool = False) -> Variable:
         if is_final and isinstance(self.variable.rule, Table) and (numbers == self.written).all():
             return self.variable
         if is_final:
             numbers = np.where((numbers > _NEGLIGIBLE) | self.is_kept[:, None], numbers, 0)
-        return self.variable._replace(rule=Table(numbers, numbers, self.variable.domain.true_at))
+        written: Any = numbers
+        if is_final and self.is_counted and numbers.size <= _MOST_FRACTIONS:
+            written = [list(map(_simplest, row)) for row in numbers.tolist()]
+        return self.variable._replace(rule=Table(numbers, written, self.variable.domain.true_at))
 
     def keep(self, columns: Columns, holds: Flags) -> None:
         self.is_kept[np.broadcast_to(self.arithmetic.row(self.variable.parents, columns), holds.shape)[holds]] = True
@@ -238,7 +253,13 @@ class FormulaParameters(Parameters):
             if isinstance(value, _Slot):
                 number, old = float(numbers[value.place]), self.numbers[value.place]
                 is_tiny = self.kinds[value.place][0] in _CHANCES and is_final and number < 1e-20
-                return old if number == self.written[value.place] else 0 if is_tiny else Fraction(repr(number))
+                return (
+                    old
+                    if number == self.written[value.place]
+                    else 0
+                    if is_tiny
+                    else Fraction(_simplest(number) if is_final else repr(number))
+                )
             return value.over(list(map(filled, value.args))) if isinstance(value, Op) else value
 
         term = with_branches(filled(self.template), lambda leaf: settled(leaf) if is_op(leaf, "record") else leaf)

@@ -17,7 +17,7 @@ from pmdsl.variables.model import Formula, Table, Variable, Weight
 
 # A table of more rows than this gives a row that fills most of it once, under `_`.
 _SHORT_TABLE = 8
-# A row longer than this that is mostly zeros is written as a record.
+# A longer row that is mostly zeros is written as a record. If the labels are words, so is the rest of its table.
 _WIDE_ROW = 16
 
 
@@ -73,7 +73,9 @@ def _table(
     numbers: dict[tuple[str, ...], list[tree.Node]]
     numbers = {row: [tree.Number(NOWHERE, 0, text) for text in row] for row in set(rows)}
     if parents and word == "P" and domains[name].size > _WIDE_ROW:
-        numbers |= {row: [_record(row, domains[name], speller)] for row in numbers if 2 * row.count("0") > len(row)}
+        sparse = [row for row in numbers if 2 * row.count("0") > len(row)]
+        named = numbers if sparse and not domains[name].is_numeric else sparse
+        numbers |= {row: [_record(row, domains[name], speller)] for row in named}
     if not parents:
         is_one = len(rows[0]) < domains[name].size
         prior = numbers[rows[0]][0] if is_one else tree.ListOf(NOWHERE, numbers[rows[0]])

@@ -84,7 +84,7 @@ def test_explain_names_the_paths(net):
 
 def test_compare_lists_every_backend_or_why_not(net):
     table = net.query("compare P(Burglary | John, Mary)").value
-    assert list(table["backend"]) == [name for name in net.backends if name != "auto"]
+    assert list(table["backend"]) == [name for name in net.backends if name not in ("auto", "gaussian")]
     assert table["answer"] == pytest.approx([0.284] * 8, abs=0.1)
     assert "no answer from gibbs" in str(net.query("compare mpe()"))
 

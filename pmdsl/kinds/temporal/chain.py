@@ -110,9 +110,9 @@ class Chain:
             return self._actions[name] if step - self.delays[name] >= self.process.first else None
         return self.process.rule_at(name, step - self.delays[name])
 
-    def state_names(self, states: Ints) -> list[str]:
+    def state_names(self, states: Ints, parts: Sequence[str] = ()) -> list[str]:
         """States in the user's words, without the actions."""
-        parts = [part for part in self.space.parts if base_of(part) not in self.process.actions]
+        parts = parts or [part for part in self.space.parts if base_of(part) not in self.process.actions]
         texts = [[label_text(self.process.domain(x).labels[at]) for at in self.space.columns[x][states]] for x in parts]
         return [", ".join(own) for own in zip(*texts, strict=True)] if parts else [""] * len(states)
 

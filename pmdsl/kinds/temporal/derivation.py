@@ -36,8 +36,8 @@ class Inference(NamedTuple):
         from pmdsl.kinds.temporal.backends.forward_backward import Solver as Exact
 
         solver, process = self.solver, self.solver.process
-        if isinstance(solver, Exact) and hasattr(solver, "scores"):
-            return draw.trellis(solver.run, solver.scores, solver.states, caption)
+        if isinstance(solver, Exact) and solver.path:
+            return draw.trellis(solver.path, caption)
         steps = {self.span[-1]} if self.span else {getattr(name, "step", None) for name in self.asked}
         if process.grid and set(map(base_of, self.asked)) == {"X", "Y"} and len(steps) == 1 and not tables:
             step = steps.pop() or 0

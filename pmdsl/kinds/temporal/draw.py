@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from pmdsl.core import drawing, limits
-from pmdsl.core.arrays import Array, Flags, Floats, Ints
+from pmdsl.core.arrays import Array, Flags, Floats
 from pmdsl.core.drawing import Diagram, cell, escaped, heading
 from pmdsl.core.labels import base_of, label_text
-from pmdsl.engines.chains.scaled import NEVER
 from pmdsl.kinds.bayes.draw import Marks, add_node, share_text
 from pmdsl.kinds.temporal.chain import Chain
-from pmdsl.kinds.temporal.explain import evidence_at, trellis_states
+from pmdsl.kinds.temporal.explain import evidence_at, score_text
 from pmdsl.kinds.temporal.given import Given
-from pmdsl.kinds.temporal.run import Run
+from pmdsl.kinds.temporal.paths import BestPath
 from pmdsl.variables.model import Variable
 from pmdsl.variables.timed.grid import Grid
-from pmdsl.variables.timed.model import Process, lag_of
+from pmdsl.variables.timed.model import Process, lag_of, lagged
 from pmdsl.variables.timed.vocabulary import ByStream
 
 MOST_STATES = 40
@@ -62,18 +62,32 @@ def slices(
     for name in statics:
         add(graph, name, 0)
         graph.edges((node(parent), node(name)) for parent in process.streams[name].rules[0].parents)
+    changing = [name for name in process.streams if name not in statics]
+    # One variable over its readings is drawn as the textbook does. More are clearer flowing from left to right.
+    is_ladder = len(changing) <= 2
+    used = {parent for rule in rules.values() for parent in rule.parents}
+    cells = {(name, lag) for name in changing for lag in lags if is_ladder or not lag or lagged(name, lag) in used}
+    cells |= {
+        (name, lag)
+        for name in process.actions
+        for lag in lags
+        if any(name in rules[x].parents for x, at in cells if at == lag and x in rules)
+    }
     for lag in lags:
         with graph.subgraph(name=f"cluster{lag}") as cluster:
             cluster.attr(label=f"t − {lag}" if lag else "t", color=drawing.LINE, style="rounded,dashed", fontsize="12")
-            for name in (name for name in process.streams if name not in statics):
+            for name in (name for name in changing if (name, lag) in cells):
                 add(cluster, name, lag)
-    for name, rule in rules.items():
-        for parent, lag in ((x, lag) for x in rule.parents for lag in lags if x in statics or lag + lag_of(x) in lags):
-            graph.edge(node(parent, lag), node(name, lag), constraint=str(not lag_of(parent)).lower())
-    for name in (name for name in process.streams if name not in statics):
+    for name, lag in sorted(cells):
+        for parent in rules[name].parents if name in rules else ():
+            if parent in statics or (base_of(parent), lag + lag_of(parent)) in cells:
+                graph.edge(
+                    node(parent, lag), node(name, lag), constraint=str(not (is_ladder and lag_of(parent))).lower()
+                )
+    graph.attr(rankdir="TB" if is_ladder else "LR", ranksep="0.45" if is_ladder else "0.7")
+    for name in changing if is_ladder else ():
         with graph.subgraph() as row:
             row.attr(rank="same")
-            row.node(node(name, lags[0]))
             for older, newer in pairwise(lags):
                 row.edge(node(name, older), node(name, newer), style="invis")
     if process.grid and process.grid.cells.size <= limits.DIAGRAM_NODES:
@@ -104,51 +118,34 @@ def states(chain: Chain, caption: Sequence[str], values: Floats | None = None, g
         )
     for source, target, chance in zip(matrix.sources.tolist(), matrix.targets.tolist(), matrix.chances, strict=True):
         text = f"{chance:.3g}" if not 0.9995 <= chance < 1 - 1e-12 else f"{chance:.8g}"
-        graph.edge(f"s{source}", f"s{target}", f" {text} ", penwidth=f"{0.6 + 1.4 * chance:.2f}")
+        # Laying every arrow out forwards keeps the states in their order.
+        ends, way = (f"s{min(source, target)}", f"s{max(source, target)}"), "back" if source > target else "forward"
+        graph.edge(*ends, f" {text} ", dir=way, penwidth=f"{0.6 + 1.4 * chance:.2f}")
     return graph
 
 
-def trellis(run: Run, scores: Floats, path: Ints, caption: Sequence[str]) -> Diagram:
-    """Each state's best probability at each step, with the step that gave it, and the best path in colour."""
-    chain, moves, first = run.chain, run.trellis.moves, 1 - run.chain.process.first
-    last = min(first + _MOST_TRELLIS_STEPS, len(path))
-    shown = trellis_states(scores[first:last], path[first:last], _MOST_TRELLIS_STATES).tolist()
-    graph = drawing.new_diagram(len(shown) * (last - first), caption)
+def trellis(best: BestPath, caption: Sequence[str]) -> Diagram:
+    """Each value's best probability at each step, with the step that gave it, and the best path in colour."""
+    shown, timeline = best.shown(_MOST_TRELLIS_STEPS, _MOST_TRELLIS_STATES), best.run.timeline
+    graph = drawing.new_diagram(shown.scores.size, caption)
     graph.attr(layout="neato", splines="line")
-    names = chain.state_names(np.array(shown))
-    for row, name in enumerate(names):
-        graph.node(
-            f"r{row}",
-            f"<<B>{escaped(name)}</B>>",
-            shape="plain",
-            pos=f"{-0.6 - 0.05 * max(map(len, names))},{-0.7 * row}!",
-        )
-    kinds = run.timeline.kinds(0, last, chain.general)
-    for position in range(first, last):
-        x, seen = (
-            1.25 * (position - first),
-            [text.partition(" = ")[2] or text for text in evidence_at(run.timeline, position)],
-        )
-        title = f"<B>{run.timeline.steps[position]}</B><BR/>{escaped(', '.join(seen)[:16] or '?')}"
-        graph.node(f"t{position}", f"<{title}>", shape="plain", pos=f"{x},0.6!")
-        for row, state in enumerate(shown):
-            score, is_best = scores[position, state], state == path[position]
-            look = (
-                {"fillcolor": drawing.GIVEN, "color": _PATH, "penwidth": "2"}
-                if is_best
-                else {"fillcolor": drawing.PLAIN}
-            )
-            text = "0" if score < NEVER / 2 else f"{math.exp(score):.3g}" if -700 < score < 700 else f"e^{score:.0f}"
-            size = {"width": "0.8", "height": "0.36", "fixedsize": "true", "fontsize": "10", "tooltip": " "}
-            graph.node(f"n{position}_{state}", text, style="filled", pos=f"{x},{-0.7 * row}!", **size, **look)
-            if position > first and score > NEVER / 2:
-                own = slice(*moves.starts[kinds[position] - 1, state : state + 2])
-                source = moves.sources[own][(scores[position - 1, moves.sources[own]] + moves.logs[own]).argmax()]
-                if source in shown:
-                    look = {"color": _PATH, "penwidth": "2.5"} if is_best else {"color": drawing.LINE}
-                    graph.edge(f"n{position - 1}_{source}", f"n{position}_{state}", **look)
-    if last < len(path):
-        graph.node("more", f"… to step {run.timeline.steps[-1]:,}", shape="plain", pos=f"{1.25 * (last - first)},0.6!")
+    left = -0.7 - 0.05 * min(max(map(len, [shown.title, *shown.names])), 60)
+    for row, name in enumerate([shown.title, *shown.names], -1):
+        label = f"<<B>{escaped(name)}</B>>" if row >= 0 else f"<{escaped(name)}>"
+        graph.node(f"r{row + 1}", label, shape="plain", pos=f"{left},{-0.7 * row}!")
+    size = {"width": "0.85", "height": "0.36", "fixedsize": "true", "fontsize": "10", "style": "filled", "tooltip": " "}
+    for column, chosen in enumerate(shown.path.tolist()):
+        seen = [text.partition(" = ")[2] or text for text in evidence_at(timeline, timeline.position(column + 1))]
+        title = f"<<B>{column + 1}</B><BR/>{escaped(textwrap.shorten(', '.join(seen) or '?', 16, placeholder='…'))}>"
+        graph.node(f"t{column}", title, shape="plain", pos=f"{1.25 * column},0.7!")
+        for row, (score, source) in enumerate(zip(shown.scores[:, column], shown.sources[:, column], strict=True)):
+            line = {"color": _PATH, "penwidth": "2.2"} if row == chosen else {"color": drawing.LINE}
+            look = {"fillcolor": drawing.GIVEN if row == chosen else drawing.PLAIN, **line, **size}
+            graph.node(f"n{column}_{row}", score_text(score, 3), pos=f"{1.25 * column},{-0.7 * row}!", **look)
+            if source >= 0:
+                graph.edge(f"n{column - 1}_{source}", f"n{column}_{row}", **line)
+    if timeline.steps[-1] > len(shown.path):
+        graph.node("more", f"… to step {timeline.steps[-1]:,}", shape="plain", pos=f"{1.25 * len(shown.path)},0.7!")
     return graph
 
 
@@ -178,11 +175,12 @@ def by_step(given: Given, steps: range, tables: Mapping[str, Array], caption: Se
             own = means[:, place]
             title = f"{name} {('mean', 'sd')[place]}" if domain.is_real else f"{name} = {domain.texts[place]}"
             shades = (own - own.min()) / (np.ptp(own) or 1) if domain.is_real else own
+            shades = shades * (not (domain.is_real and place and has_numbers))
             if domain.is_real and not has_numbers:
                 title += f", {own.min():.4g} to {own.max():.4g}"
             texts = [f"{x:.4g}" if domain.is_real else share_text(x) for x in own]
             cells = [
-                cell(text, bgcolor=_shade(x))
+                cell(text, bgcolor=_shade(x), width=48)
                 if has_numbers
                 else f'<TD WIDTH="7" CELLPADDING="0" BGCOLOR="{_shade(x)}"></TD>'
                 for text, x in zip(texts, shades, strict=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,10 +12,10 @@ from pmdsl.core.errors import count
 from pmdsl.core.labels import label_text
 from pmdsl.core.shapes import Step, Table
 from pmdsl.core.text import number_text
-from pmdsl.engines.chains.scaled import NEVER
 from pmdsl.engines.chains.trellis import Trellis
 from pmdsl.kinds.temporal.chain import Chain
 from pmdsl.kinds.temporal.linear import LinearModel
+from pmdsl.kinds.temporal.paths import BestPath
 from pmdsl.kinds.temporal.run import Run
 from pmdsl.kinds.temporal.timeline import Timeline
 from pmdsl.syntax import spell
@@ -66,28 +67,21 @@ def passes(run: Run, is_smoothed: bool) -> list[Step]:
     return steps
 
 
-def best_path(run: Run, scores: Floats, path: Ints) -> list[Step]:
-    chain, shown = run.chain, slice(1 - run.chain.process.first, 1 - run.chain.process.first + _MOST_STEPS)
-    logs = np.where(scores[shown] > NEVER / 2, scores[shown], -np.inf)
-    states = trellis_states(scores[shown], path[shown], _MOST_STATES)
-    table = {chain.state_title: chain.state_names(states)}
-    for step, (row, best) in enumerate(zip(logs, path[shown], strict=True), 1):
-        table[f"step {step}"] = [f"{np.exp(row[x]):.4g}{' *' * (x == best)}" for x in states.tolist()]
-    rule = (
-        "each cell is the largest of (a cell of the step before × the transition), times the likelihood of the reading"
-    )
-    more = [f"It goes on to step {run.timeline.steps[-1]:,}."] * (len(scores) > shown.stop)
+def best_path(best: BestPath) -> list[Step]:
+    shown, last = best.shown(_MOST_STEPS, _MOST_STATES), best.run.timeline.steps[-1]
+    table = {shown.title: shown.names}
+    for step, (logs, chosen) in enumerate(zip(shown.scores.T.tolist(), shown.path.tolist(), strict=True), 1):
+        table[f"step {step}"] = [score_text(log, 4) + " *" * (row == chosen) for row, log in enumerate(logs)]
+    rule = "a cell is the best of (a cell one step back × the transition), × the likelihood of the reading"
+    more = [f"It goes on to step {last:,}."] * bool(last > _MOST_STEPS)
     return [
-        Step(f"Fill in the trellis: {rule}.", [*_left_out(len(logs[0])), *more], Table(table)),
+        Step(f"Fill in the trellis: {rule}.", [*_left_out(shown.total), *more], Table(table)),
         Step("Take the largest cell of the last step, and follow back the choices that made it. They are starred."),
     ]
 
 
-def trellis_states(scores: Floats, path: Ints, most: int) -> Ints:
-    """The states of the path, and then those that come closest to it."""
-    closeness = (scores - scores.max(axis=1, keepdims=True)).max(axis=0)
-    closeness[path] = 1
-    return np.sort((-closeness).argsort(kind="stable")[: max(most, len(set(path.tolist())))])
+def score_text(log: float, digits: int) -> str:
+    return f"{math.exp(log):.{digits}g}" if abs(log) < 700 or log == -math.inf else f"e^{log:.0f}"
 
 
 def kalman(model: LinearModel, timeline: Timeline, is_smoothed: bool) -> list[Step]:

@@ -64,7 +64,7 @@ class Fitting(em.Learner[Numbers, Numbers]):
                 values = values[~np.isnan(values)]
                 part.readings = values[:: len(values) // _READINGS + 1]
             if isinstance(part, TableParameters) and isinstance(self.way, Counting):
-                part.support[:] = True
+                part.is_counted = True
             span = variable.span
             place = (span.source, span.start, part.written.shape, part.written.tobytes()) if span else key
             self.sets[key] = shared.setdefault(place, len(shared))

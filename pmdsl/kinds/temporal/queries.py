@@ -224,6 +224,11 @@ class MarkovChain(Model):
         """Each variable's values, as text. A continuous one has none."""
         return {name: list(stream.domain.texts) for name, stream in self.process.streams.items()}
 
+    @property
+    def offered_backends(self) -> list[str]:
+        kinds = {self.process.domain(name).is_real for name in self.process.persistent or self.process.streams}
+        return [name for name in self.backends if name != "kalman" or kinds == {True}]
+
     @classmethod
     def from_arrays(cls, start: Any, transition: Any, *, context: Context | None = None) -> Self:
         """A chain of `State`, valued from 0, whose start is step 1. Row i of `transition` follows state i."""

@@ -126,7 +126,7 @@ class TimedLowering(Lowering):
                 break
             grown = [base_of(own) for own in formulas if own not in self.done and self._widens(own, self.drafts[own])]
         for name in undecided:
-            if name in shared and name in grown:
+            if name in shared and name in grown and not self.findings.errors:
                 hint = f"declare them, as in `var {name}: 0..100`, and keep it within them; or write `var {name}: real`"
                 self.findings.add(Error(f"the values of `{name}` go on growing", self.spans[name], hint))
             if name not in shared or name in grown:

@@ -18,11 +18,10 @@ from pmdsl.kinds.temporal.backends import solver
 from pmdsl.kinds.temporal.backends.solver import Best, ByStep
 from pmdsl.kinds.temporal.chain import Chain
 from pmdsl.kinds.temporal.given import Given, stepless
+from pmdsl.kinds.temporal.paths import BestPath
 from pmdsl.kinds.temporal.run import Run
 from pmdsl.kinds.temporal.timeline import Timeline
-from pmdsl.variables.conditional import flattened
 from pmdsl.variables.floats import Arithmetic
-from pmdsl.variables.model import Lookup
 from pmdsl.variables.population import Population
 from pmdsl.variables.timed.model import lag_of
 
@@ -36,8 +35,7 @@ _TINY = 1e-12
 class Solver(solver.Solver):
     name = "forward_backward"
     run: Run
-    scores: Floats  # of Viterbi's trellis
-    states: Array  # of its path
+    path: BestPath | None = None
 
     def log_evidence(self) -> float:
         return self._log_likelihood(self.given)
@@ -87,25 +85,13 @@ class Solver(solver.Solver):
     def best(self, names: Sequence[str], last: int) -> Best:
         self._refuse_others()
         with self._running(self.given, (), [last], False, names) as run:
-            chain, first = run.chain, self.process.first
-            depth = self._summed_depth(run, names)
-            log, self.states, self.scores = run.trellis.best_path(depth + 1 - first if depth else 0)
-        positions = {}
-        for name in names:
-            is_whole = len(chain.space.parts) == 1 and chain.space.codes is None
-            own = self.states[1 - first :]
-            positions[name] = own if is_whole else chain.space.columns[name][own]
-            for lag in range(1, depth):
-                part = next(x for x in chain.space.parts if (base_of(x), lag_of(x)) == (name, lag))
-                positions[name][depth - 1 - lag] = chain.space.columns[part][own[depth - 1]]
-        return Best(positions, log)
+            self.path = BestPath(run, names)
+        return Best({name: self.path.positions(name) for name in names}, self.path.log)
 
     def steps(self) -> list[Step]:
         from pmdsl.kinds.temporal import explain
 
-        if hasattr(self, "scores"):
-            return explain.best_path(self.run, self.scores, self.states)
-        return explain.passes(self.run, self.is_smoothed)
+        return explain.best_path(self.path) if self.path else explain.passes(self.run, self.is_smoothed)
 
     def chain(
         self, given: Given, shown: Collection[str], pinned: Collection[str] = (), is_long_run: bool = False
@@ -181,8 +167,10 @@ class Solver(solver.Solver):
         """The joint posterior of some variables: each combination at the earlier steps is evidence for the next."""
         others = self.given.others
         names = list(dict.fromkeys([*names, *mentioned(others)]))
-        if not all(map(self.given.is_truth, others)) or any(self.process.domain(name).is_real for name in names):
-            raise Unsupported("`forward_backward` cannot take this formula or evidence", hint=_TRY_UNROLLED)
+        if reals := [name for name in names if self.process.domain(name).is_real]:
+            raise Unsupported(f"`{reals[0]}` is continuous, so its values cannot be listed", hint="leave out `using`")
+        if not all(map(self.given.is_truth, others)):
+            raise Unsupported("`forward_backward` takes neither `do` nor evidence with no value", hint=_TRY_UNROLLED)
         *earlier, (last, final) = self._by_step(names).items()
         if math.prod(self.process.domain(name).size for _, own in earlier for name in own) > _MOST_CASES:
             raise Unsupported("this formula ties too many steps together for `forward_backward`", hint=_TRY_UNROLLED)
@@ -235,46 +223,6 @@ class Solver(solver.Solver):
             columns, weights = run.cases(names, position, rows[position - first]) if names else ({}, np.ones(1))
             total += Population(columns, weights, arithmetic).expectation(part)
         return total
-
-    def _summed_depth(self, run: Run, names: Sequence[str]) -> int:
-        """How many steps a state holds, if there are steps before the path's first to be summed out. Otherwise 0.
-
-        It refuses a state that holds anything else unknown, as the best states would then not give the best path.
-        """
-        process, timeline, parts = self.process, run.timeline, run.chain.space.parts
-
-        def is_known(part: str) -> bool:
-            if (track := timeline.tracks.get(base_of(part))) is None:
-                return False
-            first = max(process.births[base_of(part)], 1 if base_of(part) not in process.actions else process.first)
-            steps = np.arange(process.first, process.first + run.length)
-            return not (track.is_gap(timeline.values(part, 0, run.length)) & (steps - lag_of(part) >= first)).any()
-
-        def is_decided(name: str, lag: int) -> bool:
-            if name in names or is_known(At(name, -lag, True) if lag else name):
-                return True
-            rules = process.streams[name].rules
-            is_function = name not in process.persistent and all(
-                isinstance(y.rule, Lookup) for x in rules for y in flattened(x)
-            )
-            return (
-                is_function
-                and bool(rules)
-                and all(not lag_of(x) and is_decided(x, lag) for x in process.streams[name].parents)
-            )
-
-        if hidden := list(dict.fromkeys(base_of(x) for x in parts if not is_decided(base_of(x), lag_of(x)))):
-            hint = f"ask for them together: `viterbi({', '.join([*names, *hidden])} | …)`"
-            raise Unsupported(
-                f"the path leaves out `{hidden[0]}`, which also carries over from step to step", hint=hint
-            )
-        if process.first >= 1:
-            return 0
-        depths = {name: 1 + max(lag_of(x) for x in parts if base_of(x) == name) for name in map(base_of, parts)}
-        own = {depth for name, depth in depths.items() if name not in process.actions}
-        if len(own) > 1 or max(own) >= run.length + process.first:
-            raise Unsupported("`forward_backward` cannot sum out the steps before this path", hint=_TRY_UNROLLED)
-        return max(own)
 
 
 def _distinct(columns: dict[str, Array], weights: Floats) -> Iterator[tuple[list[int], float]]:
