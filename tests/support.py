@@ -7,6 +7,7 @@ import pmdsl
 ROOT = Path(__file__).parents[1]
 MODELS = ROOT / "models" / "bayes"
 BURGLARY = MODELS / "burglary.pm"
+DISCRETE_BACKENDS = [name for name in pmdsl.BayesNet.backends if name != "gaussian"]
 
 
 def last(text):

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import BURGLARY, MODELS
+from support import BURGLARY, DISCRETE_BACKENDS, MODELS
 
 import pmdsl
 from pmdsl.core import files
@@ -143,7 +143,7 @@ def test_ctrl_c_and_a_closed_pipe_end_quietly():
         assert process.stderr.read() == ""
 
 
-@pytest.mark.parametrize("backend", [name for name in pmdsl.BayesNet.backends if name not in ("auto", "junction_tree")])
+@pytest.mark.parametrize("backend", [name for name in DISCRETE_BACKENDS if name not in ("auto", "junction_tree")])
 def test_every_backend_checks_the_time_and_reports_progress(backend):
     tasks = []
     net = pmdsl.load(BURGLARY, pmdsl.Context(progress=lambda task, done: tasks.append(task)))

@@ -31,7 +31,7 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page
         assert path.exists()
-        assert not anchor or f"# {anchor}\n" in path.read_text("utf-8").lower()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text("utf-8").lower()
 
 
 def test_the_manual_lists_the_queries_backends_and_limits():

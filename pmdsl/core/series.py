@@ -74,6 +74,9 @@ class Series(Sequence[Value]):
     def __iter__(self) -> Iterator[Value]:
         return iter(self.tolist())
 
+    def copy(self) -> Series:
+        return Series(self.cells.copy(), self.labels)
+
     def taken(self, places: Array) -> Series:
         return Series(self.cells[places], self.labels)
 

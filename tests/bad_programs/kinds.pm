@@ -1,5 +1,5 @@
-hmm Umbrella {
-  P(Rain[0]) = 0.5
+game Coin {
+  player Ann: heads, tails
 }
-assert P(Rain[1]) = 0.5
+assert value() = 0
 P(Rain) = 0.3; Rain ~ bernoulli(0.3)

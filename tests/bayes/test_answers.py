@@ -6,7 +6,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from support import BURGLARY, MODELS
+from support import BURGLARY, DISCRETE_BACKENDS, MODELS
 
 import pmdsl
 
@@ -46,7 +46,7 @@ def test_the_list_covers_the_queries():
 
 
 @pytest.mark.parametrize("query", QUERIES)
-@pytest.mark.parametrize("backend", [name for name in pmdsl.BayesNet.backends if name != "gaussian"])
+@pytest.mark.parametrize("backend", DISCRETE_BACKENDS)
 def test_every_query_explains_prints_and_draws(query, backend):
     net = pmdsl.load(MODELS / "car.pm", pmdsl.Context(backend=backend))
     try:

@@ -5,7 +5,7 @@ import pytest
 from brute_force import RandomNet
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import MODELS, flat
+from support import DISCRETE_BACKENDS, MODELS, flat
 
 import pmdsl
 
@@ -126,7 +126,7 @@ def test_uai_weights_and_evidence(tmp_path, file, evidence):
     for net in (pmdsl.load(tmp_path / "a.uai"), pmdsl.load(tmp_path / "a.pm")):
         assert net.logP().value == pytest.approx(math.log(6 * 3))
         assert net.P("X0 = 0").observed == ["X1 = 0"]
-        for backend in net.backends:
+        for backend in DISCRETE_BACKENDS:
             assert net.P("X0 = 0", using=backend).value == pytest.approx(0.5, abs=0.02)
     with pytest.raises(pmdsl.Unsupported, match="weights"):
         net.save(tmp_path / "a.bif")

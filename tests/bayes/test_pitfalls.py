@@ -3,11 +3,11 @@
 import math
 
 import pytest
-from support import BURGLARY
+from support import BURGLARY, DISCRETE_BACKENDS
 
 import pmdsl
 
-BACKENDS = list(pmdsl.BayesNet.backends)
+BACKENDS = list(DISCRETE_BACKENDS)
 CHEST = """bayes Chest {
     P(Tub) = 0.01; P(Lung) = 0.05; P(Smoke) = 0.5
     Either := Tub or Lung

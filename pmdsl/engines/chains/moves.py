@@ -97,15 +97,20 @@ class Likelihoods:
         tops: Floats = self.logs.max(axis=0)
         return tops if tops.min() > -math.inf else np.where(tops > -math.inf, tops, 0)
 
-    def scaled(self, width: tuple[int, ...], room: Floats | None = None) -> Floats:
-        """Divided so that each code's largest is 1. It is written into `room`, if that is just large enough."""
-        if (key := ("scaled", len(width) > 1)) not in self._tables:
+    def scaled(self, width: tuple[int, ...], is_mixing: bool, room: Floats | None = None) -> Floats:
+        """Divided so that each code's largest is 1. It is written into `room`, if that is just large enough.
+
+        What is too small is raised, for the kernel to notice, or for a mixing chain set to 0.
+        """
+        if (key := ("dropped" if is_mixing else "raised", len(width) > 1)) not in self._tables:
             is_roomy = room is not None and room.size == self.logs.size
             table = room.ravel() if room is not None and is_roomy else np.empty(self.logs.size)
             gaps = np.subtract(self.logs, self.offsets, out=table.reshape(self.logs.shape) if key[1] else None)
             if (least := gaps.min()) < _LEAST_LOG:
-                np.maximum(gaps, _LEAST_LOG, out=gaps, where=least > -math.inf or gaps > -math.inf)
+                np.maximum(gaps, _LEAST_LOG, out=gaps, where=is_mixing or least > -math.inf or gaps > -math.inf)
             np.exp(gaps, out=gaps)
+            if is_mixing and least < _LEAST_LOG:
+                gaps *= gaps > 1e-230
             if not key[1]:
                 table.reshape(gaps.T.shape)[:] = gaps.T
             self._tables[key] = gaps if key[1] else table.reshape(gaps.T.shape)

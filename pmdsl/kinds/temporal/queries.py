@@ -28,7 +28,7 @@ from pmdsl.kinds.bayes.problem import conjuncts
 from pmdsl.kinds.temporal.asking import Asking, solver_class
 from pmdsl.kinds.temporal.backends import BACKENDS
 from pmdsl.kinds.temporal.derivation import LongRun, Told
-from pmdsl.kinds.temporal.given import Given
+from pmdsl.kinds.temporal.given import Given, is_listed
 from pmdsl.kinds.temporal.sequences import Sorter
 from pmdsl.kinds.temporal.timeline import Timeline
 from pmdsl.syntax import spell, tree
@@ -307,6 +307,11 @@ class MarkovChain(Model):
                 table=table,
             ),
         ]
+
+    def observe(self, evidence: Evidence, check: bool = True) -> None:
+        # Standing evidence must not change when the caller's array does.
+        terms = conjuncts(self.formulas(evidence))
+        super().observe([x.over((x.args[0], x.args[1].copy())) if is_listed(x) else x for x in terms], check)
 
     def check_evidence(self, evidence: Sequence[Term]) -> None:
         given = Given(self.process, evidence)

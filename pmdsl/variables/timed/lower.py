@@ -125,6 +125,11 @@ class TimedLowering(Lowering):
             if not grown or any(getattr(self.domains[name], "size", 0) > _MOST_VALUES for name in shared):
                 break
             grown = [base_of(own) for own in formulas if own not in self.done and self._widens(own, self.drafts[own])]
+            # Where no formula can give the values, a table's variable is a Boolean.
+            for name in shared if not grown else ():
+                if self.domains[name] is None and not set(formulas).issuperset(self.rules[name]):
+                    self.domains[name] = BOOLEAN
+                    grown.append(name)
         for name in undecided:
             if name in shared and name in grown and not self.findings.errors:
                 hint = f"declare them, as in `var {name}: 0..100`, and keep it within them; or write `var {name}: real`"
