@@ -1,0 +1,1 @@
+"""POMDPs as arrays: belief updates, and solvers that give vectors over the states."""

@@ -1,0 +1,1 @@
+"""MDPs as arrays: solvers with sound bounds, and agents that learn from experience."""

@@ -1,0 +1,1 @@
+"""Markov decision processes, fully and partly observed."""
