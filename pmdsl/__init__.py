@@ -21,11 +21,15 @@ if TYPE_CHECKING:
     from pmdsl.interpreter.interpreter import Interpreter
     from pmdsl.kinds.bayes.queries import BayesNet
     from pmdsl.kinds.logic.queries import KnowledgeBase
+    from pmdsl.kinds.mdp.partial import POMDP
+    from pmdsl.kinds.mdp.queries import MDP
     from pmdsl.kinds.temporal.queries import HMM, MarkovChain
 
 __version__ = "0.1.0"
 __all__ = [
     "HMM",
+    "MDP",
+    "POMDP",
     "Answer",
     "AssertionFailed",
     "BayesNet",
@@ -53,6 +57,8 @@ _LAZY = {
     "BayesNet": "kinds.bayes.queries",
     "KnowledgeBase": "kinds.logic.queries",
     "MarkovChain": "kinds.temporal.queries",
+    "MDP": "kinds.mdp.queries",
+    "POMDP": "kinds.mdp.partial",
     "HMM": "kinds.temporal.queries",
 }
 

@@ -1,4 +1,4 @@
-"""Names for the array types."""
+"""Names for the array types, and lists of lists as flat arrays."""
 
 from typing import Any, TypeAlias
 
@@ -9,3 +9,13 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Ints: TypeAlias = Array
 Floats: TypeAlias = Array
 Flags: TypeAlias = Array
+
+
+def offsets(widths: Ints) -> Ints:
+    """Where each of these stretches begins when they are laid end to end, and last where they all end."""
+    return np.concatenate([[0], widths.cumsum()])
+
+
+def spans(firsts: Ints, widths: Ints) -> Ints:
+    """The numbers from each first on, as many as its width, end to end."""
+    return np.asarray(np.arange(widths.sum()) + (firsts - widths.cumsum() + widths).repeat(widths))

@@ -88,6 +88,15 @@ def uniform(*choices: Value) -> Distribution | Uniform:
     return Distribution(Domain.of([same[0] for same in tally.values()]), [shares[len(s)] for s in tally.values()])
 
 
+def outcomes(*pairs: Value) -> Distribution:
+    """The arguments come in pairs: a value and its chance. Equal values add up, and one of chance 0 is left out."""
+    tally: dict[str, tuple[Value, Number]] = {}
+    for label, p in zip(pairs[::2], checked_row(list(map(as_number, pairs[1::2]))), strict=True):
+        if p:
+            tally[label_text(label)] = label, tally.get(label_text(label), (label, 0))[1] + p
+    return Distribution(Domain.of([label for label, _ in tally.values()]), [p for _, p in tally.values()])
+
+
 def bernoulli(p: Value) -> Distribution:
     return Distribution(BOOLEAN, (chance(p), 1 - chance(p)))
 
@@ -182,5 +191,6 @@ def _log_choose(n: int, k: int) -> float:
 
 
 DISTRIBUTIONS: dict[str, Callable[..., Value]] = {
-    function.__name__: function for function in (uniform, bernoulli, binomial, poisson, geometric, noisy_or, noisy_max)
+    function.__name__: function
+    for function in (uniform, outcomes, bernoulli, binomial, poisson, geometric, noisy_or, noisy_max)
 } | {op: partial(_continuous, op) for op in CONTINUOUS}

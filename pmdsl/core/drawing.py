@@ -18,6 +18,7 @@ FORMATS = (".svg", ".png", ".pdf", ".dot")
 INK, MUTED, LINE, SHADE = "#1f2933", "#616e7c", "#9aa5b1", "#f7f9fb"
 PLAIN, GIVEN, ASKED, FORCED = "#eef2f6", "#ffe2a8", "#cfe3ff", "#f6cfd6"
 _BAR, _GIVEN_BAR, _TRACK = "#3b7dd8", "#e39b12", "#e9edf2"
+BLUE, RED = (59, 125, 216), (224, 96, 80)
 _BAR_POINTS = 60
 _LARGE_DIAGRAM = 150
 _MOST_CHARACTERS = 200
@@ -57,6 +58,11 @@ def bar_cell(share: float, is_given: bool = False) -> str:
     cells = "".join(f'<TD WIDTH="{points}" HEIGHT="9" BGCOLOR="{colour}"></TD>' for points, colour in parts if points)
     size = _attributes({"border": 0, "cellspacing": 0, "cellpadding": 0, "width": _BAR_POINTS, "height": 9})
     return f'<TD><TABLE FIXEDSIZE="TRUE"{size}><TR>{cells}</TR></TABLE></TD>'
+
+
+def shade(share: float, hue: tuple[int, int, int] = BLUE) -> str:
+    """A colour from white, at 0, towards the hue, at 1."""
+    return "#" + "".join(f"{round(255 + 0.85 * min(max(share, 0), 1) * (part - 255)):02x}" for part in hue)
 
 
 def heading(text: str, **attributes: object) -> str:

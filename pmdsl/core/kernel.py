@@ -126,7 +126,7 @@ class Kernel(Generic[Arguments, Result]):
             # The setting is the whole process's, so the user's own Numba code gets it back.
             theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(marker.parent)
             try:
-                compiled = numba.njit([types], cache=True, **_OPTIONS)(self.plain)
+                compiled = numba.njit([types], cache=True, nogil=True, **_OPTIONS)(self.plain)
                 marker.touch()
                 return compiled
             except TimedOut:
@@ -136,7 +136,7 @@ class Kernel(Generic[Arguments, Result]):
                 shutil.rmtree(marker.parent, ignore_errors=True)
             finally:
                 numba.config.CACHE_DIR = theirs
-        compiled = numba.njit([types], **_OPTIONS)(self.plain)
+        compiled = numba.njit([types], nogil=True, **_OPTIONS)(self.plain)
         return compiled
 
     def _is_on_disk(self) -> bool:

@@ -92,7 +92,12 @@ class Marginals(Record):
 
 
 class Table:
-    """Named columns of one length. A column with `labels` holds a distribution, or its `MOMENTS`, in each row."""
+    """Named columns of one length. A column with `labels` holds a distribution, or its `MOMENTS`, in each row.
+
+    `precision` gives the error and the status of each column of numbers that are not exact.
+    """
+
+    precision: Mapping[str, tuple[float | None, str]] = {}
 
     def __init__(
         self, columns: Mapping[str, Sequence[Value] | Array], labels: Mapping[str, Domain] | None = None
@@ -123,6 +128,8 @@ class Table:
     def column(self, name: str, rows: slice = slice(None)) -> tuple[Value, ...]:
         column = self.columns[name][rows]
         cells = column.tolist() if isinstance(column, np.ndarray) else column
+        if name in self.precision:
+            return tuple(cell if cell is None else Estimate(cell, *self.precision[name]) for cell in cells)
         if name not in self.labels:
             return tuple(cells)
         shape = Record if self.labels[name] is MOMENTS else Distribution
@@ -130,7 +137,7 @@ class Table:
 
     def taken(self, rows: slice) -> Table:
         table = Table({name: column[rows] for name, column in self.columns.items()}, self.labels)
-        table.keys = self.keys
+        table.keys, table.precision = self.keys, self.precision
         return table
 
     def rows(self, rows: slice = slice(None)) -> list[Record]:
@@ -207,6 +214,7 @@ def numbers_in(value: Value) -> Iterator[Value]:
     if isinstance(value, Marginals):
         yield from value.flat
     elif isinstance(value, Table):
+        yield from (Estimate(0, *precision) for precision in value.precision.values())
         for column in value.columns.values():
             if isinstance(column, np.ndarray) and column.dtype == object:
                 yield from column.flat

@@ -119,12 +119,13 @@ def _record(record: Record) -> list[str]:
             for place, (label, p) in enumerate(value.items())
         ]
         return _indented(aligned(rows))
-    if len(line := inline(record)) <= _LINE_WIDTH:
+    if not any(isinstance(value, Table) for value in values) and len(line := inline(record)) <= _LINE_WIDTH:
         return [line]
     block: list[str] = []
     room = max(width(_label(key)) for key in record.keys.labels)
     for key, value in record.items():
-        first, *others = lines(value)
+        is_long = isinstance(value, Series) and len(value) > 8 and value.cells.dtype.kind == "f"
+        first, *others = [f"{inline(value[:6])[:-1]}, … and {len(value) - 6:,} more]"] if is_long else lines(value)
         name = _label(key)
         if first.startswith("  "):
             block += [name, first, *others]
@@ -191,7 +192,7 @@ def _grid(name: str, cells: Mapping[tuple[str, ...], Value]) -> list[list[str]] 
 
 def _table(table: Table) -> list[str]:
     header = [printable(name) for name in table.columns]
-    body = [[inline(cell) for cell in row.values] for row in table.rows(slice(_MOST_ROWS))]
+    body = [[inline(cell) for cell in row.values] for row in Table(table.columns, table.labels).rows(slice(_MOST_ROWS))]
     if header and header[-1] == "P":
         header.append("")
         for row, p in zip(body, table.column("P", slice(_MOST_ROWS)), strict=True):
@@ -199,4 +200,4 @@ def _table(table: Table) -> list[str]:
     shown = aligned([header, *body])
     if len(table) > _MOST_ROWS:
         shown.append(f"… and {len(table) - _MOST_ROWS:,} more rows; --json gives every one")
-    return shown
+    return shown + [f"each {name} is within {error:.2g}" for name, (error, _) in table.precision.items() if error]

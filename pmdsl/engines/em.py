@@ -16,7 +16,7 @@ from pmdsl.core.errors import ImpossibleEvidence
 Numbers = TypeVar("Numbers")
 Sums = TypeVar("Sums")
 
-_SYMMETRY_RESTARTS = 3
+_RESCUES = 3
 # A restart must beat the best so far by more than the noise in stopping, or the written order of states would be lost.
 _REAL_GAIN = 1000
 
@@ -38,8 +38,8 @@ class Learner(ABC, Generic[Numbers, Sums]):
     def log_likelihood(self, numbers: Numbers) -> float:
         return self.expect(numbers)[0]
 
-    def is_symmetric(self, numbers: Numbers) -> bool:
-        """Whether hidden values are so alike that EM may have no way to tell them apart."""
+    def is_stuck(self, numbers: Numbers) -> bool:
+        """Whether EM may have no way on from here: hidden values are alike, or one is never used."""
         return False
 
 
@@ -85,9 +85,10 @@ def best_climb(
     random: np.random.Generator,
     context: Context,
 ) -> Climb[Numbers, Sums]:
-    """The best of a run from `numbers` and of some from random starts. A run that ends symmetric gets more."""
+    """The best of a run from `numbers` and of some from random starts. A run that ends stuck gets more."""
     best, tried = climb(learner, numbers, iterations, tolerance, context), 0
-    while tried < restarts or (tried < _SYMMETRY_RESTARTS and iterations > 1 and learner.is_symmetric(best.numbers)):
+    is_stuck = iterations > 1 and learner.is_stuck(best.numbers)
+    while tried < max(restarts, _RESCUES * is_stuck):
         tried += 1
         try:
             other = climb(learner, learner.scattered(numbers, random), iterations, tolerance, context)

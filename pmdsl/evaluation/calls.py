@@ -10,9 +10,11 @@ from pmdsl.core.errors import Error, count, unknown
 from pmdsl.core.labels import Text, Value, is_number
 from pmdsl.core.operations import as_integer, describe
 from pmdsl.core.registry import KINDS
+from pmdsl.core.series import Series
 from pmdsl.core.shapes import Record, Table
 from pmdsl.core.terms import OPEN, Op, Ref, Term
 from pmdsl.evaluation import names
+from pmdsl.evaluation.formulas import is_symbolic
 from pmdsl.evaluation.functions import BUILTINS, arguments
 from pmdsl.evaluation.query import Parameter, Query
 from pmdsl.evaluation.scope import Binding, Function, Scope, Skipped
@@ -94,7 +96,9 @@ def _no_function(evaluator: Evaluator, callee: tree.Name, scope: Scope) -> Excep
         return error
     known = [*queries, *BUILTINS, *scope, *(f for k in KINDS.values() for f in k.functions)]
     error = unknown("query or function", name, known, callee.span)
-    if current and (name in current.vocabulary.symbols or (current.vocabulary.symbols and name[0].isupper())):
+    if current and name in current.stand_ins:
+        error.hint = f"in this kind of model, ask `{current.queries[current.stand_ins[name]].usage}`"
+    elif current and (name in current.vocabulary.symbols or (current.vocabulary.symbols and name[0].isupper())):
         error.hint = "to ask whether a sentence follows, write `entails(…)`; to add it, `observe …`"
     return error
 
@@ -131,7 +135,7 @@ def using(evaluator: Evaluator, node: tree.Using, scope: Scope, _: bool) -> Valu
     finally:
         evaluator.using = before
     if not any(answer.backend for answer in evaluator.answers[asked:]):
-        hint = "`using` goes right after the query, as in `P(X) using elimination = 0.5`"
+        hint = "only some queries do, and `using` goes right after one, as in `P(X) using elimination = 0.5`"
         raise Error("nothing here takes a backend", node.span, hint)
     return value
 
@@ -211,6 +215,10 @@ def bind(evaluator: Evaluator, parameter: Parameter, nodes: Sequence[tree.Expres
         value = evaluator.value(node, scope)
         if isinstance(node, tree.Unary) and node.op != "not" and evaluator.is_truth(getattr(value, "args", [0])[0]):
             raise Error("a sign makes a number", node.span, "for true write `X`, and for false `not X`")
+        is_list = isinstance(value, Series) or (isinstance(value, tuple) and value and not is_symbolic(value))
+        if is_list and evaluator.vocabulary.is_timed and parameter.role == "Evidence":
+            bound.append(Series.of(value))
+            continue
         for part in value if isinstance(value, tuple) else [value]:
             is_data = (
                 isinstance(part, Table | Record) and evaluator.vocabulary.is_timed and parameter.role != "Variable"
@@ -219,7 +227,8 @@ def bind(evaluator: Evaluator, parameter: Parameter, nodes: Sequence[tree.Expres
                 bound.append(part)
                 continue
             if isinstance(part, Term) and parameter.role == "Variable" and not isinstance(part, Ref):
-                raise Error("expected a variable, not a formula", node.span, "write only the variable's name")
+                hint = "write only the variable's name, and any evidence after `|`"
+                raise Error("expected a variable, not a formula", node.span, hint)
             if not isinstance(part, Term) and not (isinstance(part, bool) and parameter.role != "Variable"):
                 raise names.not_a_formula(evaluator, part, node.span)
             for name in part.variables if isinstance(part, Term) else ():

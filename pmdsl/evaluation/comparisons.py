@@ -12,7 +12,7 @@ from pmdsl.core.labels import Number, Value, Word, is_number, label_of
 from pmdsl.core.operations import OPERATIONS, as_list, as_number, equal, paired
 from pmdsl.core.series import Series
 from pmdsl.core.shapes import Estimate, Record, numbers_in
-from pmdsl.core.terms import OPEN, Op, Ref, Term, is_op, lifted, settled
+from pmdsl.core.terms import OPEN, Op, Ref, Term, is_op, lifted, mentioned, settled
 from pmdsl.evaluation import names
 from pmdsl.evaluation.formulas import combine, connect, is_symbolic
 from pmdsl.evaluation.scope import Scope, Skipped
@@ -42,6 +42,12 @@ def compare(evaluator: Evaluator, node: tree.Chain, scope: Scope) -> Value:
     except Skipped:
         evaluator.value(right_node, scope, may_be_label=True)
         raise
+    is_real = any(getattr(evaluator.vocabulary.domains.get(name), "is_real", False) for name in mentioned([left]))
+    if is_real and op == "in" and getattr(right_node, "ops", "") == [".."]:
+        low, high = evaluator.values(right_node.operands, scope)  # type: ignore[attr-defined]
+        return connect(
+            "and", [combine(">=", [left, low], node.span), combine("<=", [left, high], node.span)], node.span
+        )
     if isinstance(left, Ref):
         return _beside_variable(evaluator, op, left, right_node, scope, node)
     right = evaluator.value(right_node, scope, may_be_label=op in ("=", "!="))

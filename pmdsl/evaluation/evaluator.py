@@ -186,7 +186,7 @@ class Evaluator:
     def _record(self, node: tree.RecordOf, scope: Scope, _: bool) -> Value:
         if node.items and not any(isinstance(getattr(part, "item", part), tree.Entry) for part in node.items):
             return tuple(self.items(node.items, scope, may_be_label=True))
-        keys, values = [], []
+        keys, values, words = list[Value](), [], list[int]()
         for entry, inner in self.entries(node.items, scope):
             key = entry.key
             role = getattr(inner.find(key.text), "role", "") if isinstance(key, tree.Name) else "loop"
@@ -194,8 +194,13 @@ class Evaluator:
                 hint = f'write "{key.span.text}" for the label, or ({key.span.text}) for the parameter'
                 raise Error(f"`{key.span.text}` could be a label or the parameter", key.span, hint)
             is_literal = role != "loop"
-            keys.append(key.text if is_literal and isinstance(key, tree.Name) else self.known(key, inner))
+            keys.append(key.text if is_literal and isinstance(key, tree.Name) else self.value(key, inner))
             values.append(self.value(entry.value, inner, may_be_label=True))
+            words += [len(keys) - 1] * (is_literal and isinstance(key, tree.Name))
+        if any(map(is_symbolic, keys)):
+            # Beside `X + 1`, a bare `X` is the variable.
+            keys = [Ref(x) if at in words and x in self.vocabulary.domains else x for at, x in enumerate(keys)]
+            return Op("outcomes", [part for pair in zip(keys, values, strict=True) for part in pair], node.span)
         return Record(Domain.of(keys), tuple(values))
 
     def _index(self, node: tree.Index, scope: Scope, _: bool) -> Value:

@@ -56,6 +56,13 @@ def arguments(node: tree.Call, name: str, parameters: Sequence[str], optional: i
     return [bound[parameter] for parameter in parameters if parameter in bound]
 
 
+def whole_number(number: Value, name: str, least: int) -> int:
+    """A query's argument, checked."""
+    if not is_number(number) or not least <= number < 2**63 or number != int(number):
+        raise Error(f"`{name}` is a whole number, {least} or more")
+    return int(number)
+
+
 def _flat(evaluator: Evaluator, node: tree.Call, scope: Scope, may_be_label: bool = False) -> list[Value]:
     """The arguments, with each list's items and each record's values in its place."""
     items: list[Value] = []
@@ -116,6 +123,7 @@ def _uniform(evaluator: Evaluator, name: str, node: tree.Call, scope: Scope) -> 
     if len(node.args) == 2 and all(map(is_number, items)) and not any(isinstance(a, tree.Generator) for a in node.args):
         low, high = (arg.span.text for arg in node.args)
         hint = f"write `uniform({low}..{high})` for the integers between, or `uniform([{low}, {high}])` for these two"
+        hint += f"; for any number between, `uniform(low: {low}, high: {high})`"
         raise Error("two numbers could be the ends of a range, or the only values", hint=hint)
     if len(items) == 1 and (isinstance(items[0], tuple | range) or is_op(items[0], "..", "if", "match", "item")):
         return Op(name, items, node.span)

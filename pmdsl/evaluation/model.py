@@ -37,10 +37,13 @@ _SHORT_LIST = 64
 
 
 class Option(NamedTuple):
-    """A backend's option. Its values are numbers from `least` to `most`, and whole if `least` is."""
+    """A backend's option. Its values are numbers from `least` to `most`, and whole if `least` is.
+
+    With no `least`, it takes a list of formulas.
+    """
 
     default: Any
-    least: float
+    least: float | None
     summary: str
     most: float = 10**12
 
@@ -58,6 +61,7 @@ class Model(ABC):
     kind: ClassVar[str]
     backends: ClassVar[Mapping[str, Backend]]
     queries: ClassVar[Mapping[str, Query]]
+    stand_ins: ClassVar[Mapping[str, str]] = {}  # for a query of another kind, the one that does its job here
     retracted_role: ClassVar[str] = "Variable"
     description = "a model"
 
@@ -225,6 +229,9 @@ class Model(ABC):
                 error.hint = "evidence is passed as `given`" if key == "evidence" else error.hint
                 raise error
             option = declared[key]
+            if option.least is None:
+                chosen[key] = tuple(self.quantities(list(value) if isinstance(value, tuple) else value))
+                continue
             is_whole = isinstance(option.least, int)
             if not is_number(value) or not option.least <= value <= option.most or (is_whole and value != int(value)):
                 kind = "a whole number" if is_whole else "a number"

@@ -94,7 +94,9 @@ class Query:
     @property
     def usage(self) -> str:
         shown = ", ".join(parameter.name + "…" * parameter.is_repeated for parameter in self.parameters)
-        shown += "".join(f", {name}: {'n' if option.role == 'int' else '…'}" for name, option in self.options.items())
+        shown += "".join(
+            f", {name}: {'n' if option.role == 'int' else '…'}" for name, option in self.options.items()
+        ).removeprefix(", " * (not shown))
         given = self.given and ("variables…" if self.given.role == "Variable" else "evidence")
         return f"{self.name}({shown}{(' | ' if shown else 'given ') + given if given else ''})"
 

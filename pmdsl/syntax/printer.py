@@ -10,6 +10,7 @@ from pmdsl.syntax.build import ordinary_rows
 
 _INDENT = "  "
 _LINE_WIDTH = 100
+_INLINE_ROWS = 3
 
 
 def name(text: str) -> str:
@@ -31,6 +32,10 @@ def statement(node: tree.Statement) -> list[str]:
         case tree.Declaration():
             values = "" if node.values is None else f": {_listed(node.values)}"
             return [f"{node.word} {_listed(node.names)}{values}"]
+        case tree.Definition(value=tree.Match() as long) if len(long.rows) > _INLINE_ROWS:
+            return _block(f"{expression(node.target)} {node.op} match {_listed(long.subjects)}", long.rows)
+        case tree.Directive(args=[tree.Match() as long], worth=None) if len(long.rows) > _INLINE_ROWS:
+            return _block(f"{node.word} match {_listed(long.subjects)}", long.rows)
         case tree.Definition():
             return [f"{expression(node.target)} {node.op} {expression(node.value)}"]
         case tree.ExpressionStatement():
@@ -38,13 +43,20 @@ def statement(node: tree.Statement) -> list[str]:
         case tree.Directive(args=[tree.String(is_block=True) as block]):
             return [f'{node.word} """', *(_INDENT + line for line in block.value.splitlines()), '"""']
         case tree.Directive():
+            if node.worth:
+                test, worth = (expression(part, operators.IFF) for part in (node.args[0], node.worth))
+                return [f"{node.word} {test} worth {worth}"]
             return [f"{node.word} {_listed(node.args)}"]
         case tree.TableStatement():
             head, rows = expression(node.head), _cells(node.rows)
             if len(rows) <= 2 and len(line := f"{head} {_on_one_line(rows)}") <= _LINE_WIDTH:
                 return [line]
-            return [f"{head} {{", *(_INDENT + line for line in _aligned(rows)), "}"]
+            return _block(head, node.rows)
     raise TypeError(f"the printer has no rule for {type(node).__name__}")
+
+
+def _block(head: str, rows: Sequence[tree.Node]) -> list[str]:
+    return [f"{head} {{", *(_INDENT + line for line in _aligned(_cells(rows))), "}"]
 
 
 def _expression(node: tree.Expression) -> tuple[str, int]:

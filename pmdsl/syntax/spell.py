@@ -42,6 +42,8 @@ def number(value: Number) -> tree.Node:
 
 
 def number_text(value: Number) -> str:
+    if isinstance(value, Fraction) and 0 < value < 1e-7 and Fraction(repr(float(value))) == value:
+        value = float(value)
     return repr(float(value)).removesuffix(".0") if isinstance(value, float) else exact_text(value)
 
 
@@ -155,6 +157,9 @@ class Speller:
                 return tree.If(NOWHERE, list(zip(parts[::2], parts[1::2], strict=False)), parts[-1])
             case "when":
                 return tree.Generator(NOWHERE, parts[1], [tree.Clause(NOWHERE, None, parts[0])])
+            case "outcomes":
+                keys = [tree.Group(NOWHERE, part) if isinstance(part, tree.Name) else part for part in parts[::2]]
+                return tree.RecordOf(NOWHERE, [tree.Entry(NOWHERE, *x) for x in zip(keys, parts[1::2], strict=True)])
             case "list":
                 return tree.ListOf(NOWHERE, parts)
             case "item":
@@ -163,8 +168,12 @@ class Speller:
                 return call(op, [chain("=", parts)])
             case "match":
                 width = len(args) - len(term.keys)
-                keys = [[word("_") if key is None else self.value(key) for key in row] for row in term.keys]
-                rows = [tree.Row(NOWHERE, row, [value]) for row, value in zip(keys, parts[width:], strict=True)]
+                spellers = [self.label if isinstance(subject, Ref) else self.value for subject in args[:width]]
+                heads = [
+                    [word("_") if x is None else way(x) for way, x in zip(spellers, row, strict=True)]
+                    for row in term.keys
+                ]
+                rows = [tree.Row(NOWHERE, row, [value]) for row, value in zip(heads, parts[width:], strict=True)]
                 return tree.Match(NOWHERE, parts[:width], rows)
             case "noisy_or" | "noisy_max":
                 parts = [tree.Group(NOWHERE, part) if getattr(part, "text", "") == "leak" else part for part in parts]

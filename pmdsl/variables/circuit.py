@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from math import prod
 
 import numpy as np
 
 from pmdsl.core import limits
-from pmdsl.core.arrays import Ints
+from pmdsl.core.arrays import Ints, offsets, spans
 from pmdsl.core.context import Context
-from pmdsl.core.errors import Error
+from pmdsl.core.errors import Error, TimedOut
 from pmdsl.core.labels import BOOLEAN, Domain, Value
 from pmdsl.core.terms import ASSOCIATIVE, Op, Ref, Term, evaluate, is_op
 from pmdsl.variables import rows
 from pmdsl.variables.columns import Undefined, distinct, evaluate_all
-from pmdsl.variables.model import Lookup, Table, Variable, case_text, hidden_name
+from pmdsl.variables.model import Lookup, Sparse, Table, Variable, case_text, hidden_name
 from pmdsl.variables.support import possible_rows
 
 # A term with no more rows than this is one table.
@@ -27,7 +27,13 @@ _NOISY = ("noisy_or", "noisy_max")
 
 
 class Circuit:
-    """The hidden variables of one definition or query, each after those that it uses."""
+    """The hidden variables of one definition or query, each after those that it uses.
+
+    With `is_partial`, a combination that gives no proper value is left undefined, as it may never occur.
+    Draws then come out `Sparse`.
+    """
+
+    is_partial = False
 
     def __init__(
         self, owner: str, domain_of: Callable[[str], Domain], context: Context, is_one_table: bool = False
@@ -48,9 +54,9 @@ class Circuit:
         parents, values, codes = self._defined(self._shrunk(term))
         if any(map(rows.is_distribution, values)):
             raise Error("`:=` gives one value, and this is not one", hint=f"to draw from it, write `{self.owner} ~ …`")
-        domain = declared or rows.domain_of(values, self.owner)
+        domain = declared or rows.domain_of(_proper(values), self.owner)
         places = self._converted(parents, values, codes, lambda value: rows.position_of(value, domain, self.owner))
-        return Variable(self.owner, domain, parents, Lookup(np.array(places)[codes]))
+        return Variable(self.owner, domain, parents, Lookup(np.array([-1 if x is None else x for x in places])[codes]))
 
     def draw(self, term: Value, declared: Domain | None) -> Variable:
         """The owner, drawn from a distribution that may depend on other variables."""
@@ -92,15 +98,18 @@ class Circuit:
 
     def _drawn(self, name: str, term: Value, declared: Domain | None) -> Variable:
         parents, values, codes = self._defined(self._shrunk(term))
-        domain = declared or rows.domain_of(values, self.owner)
-        is_random = any(map(rows.is_distribution, values)) or any(isinstance(s.rule, Table) for s in self.steps)
+        domain = declared or rows.domain_of(_proper(values), self.owner)
+        is_random = any(map(rows.is_distribution, values)) or not all(isinstance(s.rule, Lookup) for s in self.steps)
         if not is_random and (declared is None or any(domain.find(value) is None for value in values)):
             hint = "for a chance of true write `bernoulli(…)`, and for a function write `:=`"
             raise Error("`~` needs a distribution, and this gives plain values", hint=hint)
+        is_cut = any(getattr(value, "tail", None) for value in values)
+        if self.is_partial:
+            own = self._converted(parents, values, codes, lambda value: rows.sparse_row_of(value, domain, self.owner))
+            return Variable(name, domain, parents, _sparse([row or {} for row in own], codes)._replace(is_cut=is_cut))
         limits.require(len(codes) * domain.size, limits.TABLE_CELLS, "cells in a table")
         written = self._converted(parents, values, codes, lambda value: rows.row_of(value, domain, self.owner))
         table = Table(np.array(written, np.float64)[codes], [written[code] for code in codes.tolist()])
-        is_cut = any(getattr(value, "tail", None) for value in values)
         return Variable(name, domain, parents, table._replace(is_cut=is_cut))
 
     def _defined(self, term: Value) -> tuple[tuple[str, ...], list[Value], Ints]:
@@ -123,14 +132,18 @@ class Circuit:
         for code, value in enumerate(values):
             self.context.check()
             try:
-                converted.append(convert(value))
+                converted.append(convert(raise_if_undefined(value)))
             except Error as error:
+                is_hopeless = code == len(values) - 1 and all(done is None for done in converted)
+                if self.is_partial and not is_hopeless and not isinstance(error, TimedOut):
+                    converted.append(None)
+                    continue
                 case = case_text(parents, list(map(self.domain, parents)), int((codes == code).argmax()))
                 error.message += case and f", when {case}"
                 raise
         return converted
 
-    def _add(self, domain: Domain, parents: tuple[str, ...], rule: Table | Lookup) -> Variable:
+    def _add(self, domain: Domain, parents: tuple[str, ...], rule: Table | Lookup | Sparse) -> Variable:
         step = Variable(hidden_name(self.owner, len(self.steps) + 1), domain, parents, rule)
         self.steps.append(step)
         self._domains[step.name] = domain
@@ -203,7 +216,7 @@ class Circuit:
         """Draw each noisy-or or noisy-max under an `if` or a `match` apart, so that it too becomes a chain."""
         if is_op(term, *_NOISY) and self._rows(term) > _SMALL:
             step = self._drawn("", *self._chained_causes(term, declared))
-            assert isinstance(step.rule, Table)
+            assert isinstance(step.rule, Table | Sparse)
             return Ref(self._add(step.domain, step.parents, step.rule).name)
         if is_op(term, "if", "match"):
             return term.over([self._with_drawn_branches(arg, declared) for arg in term.args])
@@ -219,10 +232,25 @@ class Circuit:
         so_far: tuple[Value, ...] = ()
         for cause, effect in zip(term.args[:-2:2], effects, strict=False):
             step = self._drawn("", term.over((*so_far, cause, effect)), BOOLEAN if is_or else domain)
-            assert isinstance(step.rule, Table)
+            assert isinstance(step.rule, Table | Sparse)
             ref = Ref(self._add(step.domain, step.parents, step.rule).name)
             so_far = (ref, 1) if is_or else (True, ref)
         return term.over((*so_far, *term.args[-2:])), domain
+
+
+def _proper(values: Sequence[Value]) -> list[Value]:
+    return [value for value in values if not isinstance(value, Undefined)]
+
+
+def _sparse(own: Sequence[Mapping[int, float]], codes: Ints) -> Sparse:
+    widths = np.array([len(row) for row in own])
+    limits.require(widths[codes].sum(), limits.TABLE_CELLS, "cells in a table")
+    cells = spans((widths.cumsum() - widths)[codes], widths[codes])
+    positions, chances = (
+        np.array([x for row in own for x in row], np.int64),
+        np.array([x for row in own for x in row.values()]),
+    )
+    return Sparse(offsets(widths[codes]), positions[cells], chances[cells])
 
 
 def _structure(value: Value) -> Hashable:

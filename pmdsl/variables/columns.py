@@ -15,7 +15,7 @@ import numpy as np
 from pmdsl.core.arrays import Array, Ints
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, TimedOut
-from pmdsl.core.labels import SAFE_INTEGER, Value, column_of
+from pmdsl.core.labels import SAFE_INTEGER, Value, column_of, label_text
 from pmdsl.core.operations import as_truth
 from pmdsl.core.terms import ABSENT, Op, Ref, apply, matching_row
 
@@ -28,6 +28,7 @@ _COMPARISONS = {
     ">=": np.greater_equal,
 }
 _FOLDS = {"+": np.add, "*": np.multiply, "min": np.minimum, "max": np.maximum}
+_LONG_MATCH = 30
 _SIGNS = {"neg": np.negative, "abs": np.abs}
 
 
@@ -89,13 +90,14 @@ class _Evaluation:
     def _match(self, term: Op, rows: Ints) -> Array:
         width = len(term.args) - len(term.keys)
         subjects = [self.column(arg, rows) for arg in term.args[:width]]
-        numbers = self._each(term, lambda *labels: matching_row(term.keys, labels), subjects, len(rows))
+        numbers = self._each(term, _row_finder(term), subjects, len(rows))
         failed = _is_undefined(numbers)
         pieces = [(failed.nonzero()[0], numbers[failed])]
         numbers = np.where(failed, -1, numbers).astype(np.int64)
-        for number in set(numbers.tolist()) - {-1}:
-            places = (numbers == number).nonzero()[0]
-            pieces.append((places, self.column(term.args[width + number], rows[places])))
+        order = numbers.argsort(kind="stable")
+        for places in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1) if len(order) else ():
+            if numbers[places[0]] >= 0:
+                pieces.append((places, self.column(term.args[width + numbers[places[0]]], rows[places])))
         return _merged(pieces, len(rows))
 
     def _each(self, term: Op, function: Callable[..., Value], columns: Sequence[Array], size: int) -> Array:
@@ -118,6 +120,23 @@ class _Evaluation:
             codes
         ]
         return results
+
+
+def _row_finder(term: Op) -> Callable[..., int]:
+    """What `matching_row` does. In a long `match` on variables, the rows with no `_` are looked up at once."""
+    if len(term.keys) < _LONG_MATCH or not all(isinstance(x, Ref) for x in term.args[: -len(term.keys)]):
+        return lambda *labels: matching_row(term.keys, labels)
+    whole = {
+        tuple(map(label_text, keys)): row for row, keys in reversed(list(enumerate(term.keys))) if None not in keys
+    }
+    loose = [row for row, keys in enumerate(term.keys) if None in keys]
+
+    def find(*labels: Value) -> int:
+        row = whole.get(tuple(map(label_text, labels)))
+        rows = loose if row is None else [*(other for other in loose if other < row), row]
+        return rows[matching_row([term.keys[other] for other in rows], labels)]
+
+    return find
 
 
 def distinct(column: Array) -> tuple[list[Value], Ints]:

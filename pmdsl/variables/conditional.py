@@ -20,6 +20,8 @@ from pmdsl.variables.floats import Arithmetic, Columns
 from pmdsl.variables.model import Formula, Lookup, Table, Variable
 from pmdsl.variables.picker import Picker
 
+_MOST_COUNT = 1e9
+
 
 class _Case(NamedTuple):
     """When `test` holds, the variable comes from a family, from chances of `labels`, or else from one term."""
@@ -81,6 +83,8 @@ class Calculated:
         self._may_spike = any(case.family and case.family.name in ("beta", "gamma") for case in self.cases)
         # A density and a probability are in different units, and a function of other numbers has neither.
         self.can_weigh = not variable.domain.is_real or (len(is_count) == 1 and not has_points)
+        is_all_counts = is_count == {True} and any(case.family for case in self.cases)
+        self.can_weigh |= is_all_counts and all(case.family or type(case.arguments[0]) is int for case in self.cases)
 
     def draw(self, columns: Columns, size: int, random: np.random.Generator) -> Array:
         drawn = np.zeros(size, np.float64 if self.variable.domain.is_real else np.int64)
@@ -105,10 +109,14 @@ class Calculated:
             for case, live in self._live(columns):
                 if case.family:
                     number = value if domain.is_real else domain.column.astype(np.float64)[value]
+                    if case.family.is_count and np.max(number) > _MOST_COUNT:
+                        raise Error(f"a count of `{self.variable.name}` above 10^9 is more than floats can weigh")
                     own = case.family.log_chance(number, *self._parameters(case, columns, live))
                 elif case.labels:
                     is_same = np.asarray(value)[..., None] == self._column(case.labels.labels)
                     own = np.log((self._chances(case, columns, live) * is_same).sum(axis=-1))
+                elif domain.is_real:
+                    own = np.log(value == case.arguments[0], dtype=np.float64)
                 else:
                     found, codes = self.arithmetic.labels(case.arguments[0], columns, live)
                     table = np.array([rows.row_of(x, domain, self.variable.name) for x in found], np.float64)

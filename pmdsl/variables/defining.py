@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
+from pmdsl.core import limits
 from pmdsl.core.context import Context
 from pmdsl.core.distributions import DISTRIBUTIONS
 from pmdsl.core.errors import Error
@@ -13,9 +16,10 @@ from pmdsl.core.operations import as_integer
 from pmdsl.core.terms import Op, Term, branches, is_op, with_branches
 from pmdsl.variables import rows
 from pmdsl.variables.circuit import Circuit, raise_if_undefined
-from pmdsl.variables.model import Formula, Variable
+from pmdsl.variables.model import Formula, Lookup, Sparse, Table, Variable
 
 TRUTHS = ("=", "!=", "<", "<=", ">", ">=", "in", "not", "and", "or", "xor", "<=>")
+_NARROW_COUNT = 64
 
 
 def defined(
@@ -25,9 +29,11 @@ def defined(
     declared: Domain | None,
     domain_of: Callable[[str], Domain],
     context: Context,
+    is_partial: bool = False,
 ) -> Variable:
     parents = term.variables if isinstance(term, Term) else ()
     circuit = Circuit(name, domain_of, context)
+    circuit.is_partial = is_partial
     if declared is REAL or _is_continuous(term) or any(domain_of(parent).is_real for parent in parents):
         term = with_branches(term, lambda x: Op(x.op, x.arguments) if isinstance(x, Continuous) else x)
         domain = _untabulated_domain(name, term, is_random, declared, circuit)
@@ -42,11 +48,43 @@ def has_density(variable: Variable) -> bool:
     return variable.domain.is_real and not all(is_op(x, *FAMILIES) and FAMILIES[x.op].is_count for x in leaves)
 
 
-def is_endless(variable: Variable) -> bool:
-    """Whether it is a count whose table was cut short."""
+def is_cut(variable: Variable) -> bool:
+    """Whether its table lacks an endless tail."""
+    return any(getattr(step.rule, "is_cut", False) for step in getattr(variable.rule, "steps", ()))
+
+
+def is_wide_count(variable: Variable) -> bool:
+    """Whether it is a count whose table was cut short or may hold chances too small for floats."""
+    leaves = branches(getattr(variable.rule, "term", None))
+    is_count = all(is_op(leaf, *FAMILIES) or type(leaf) is int for leaf in leaves) and any(
+        is_op(x, *FAMILIES) for x in leaves
+    )
+    return is_count and (is_cut(variable) or variable.domain.size > _NARROW_COUNT)
+
+
+def is_partial(variable: Variable) -> bool:
+    """Whether it is undefined for some values of its parents."""
+    tables = [step.rule for step in getattr(variable.rule, "steps", ())]
+    return any(
+        x.values.min() < 0 if isinstance(x, Lookup) else isinstance(x, Sparse) and not np.diff(x.starts).all()
+        for x in tables
+    )
+
+
+def filled(variable: Variable) -> Variable:
+    """The variable with whole tables, which give its first value wherever it is undefined."""
     rule = variable.rule
-    is_cut = isinstance(rule, Formula) and bool(rule.steps) and getattr(rule.steps[-1].rule, "is_cut", False)
-    return is_cut and all(is_op(leaf, *FAMILIES) for leaf in branches(getattr(rule, "term", None)))
+    if isinstance(rule, Formula) and any(isinstance(step.rule, Sparse) for step in rule.steps) | is_partial(variable):
+        return variable._replace(rule=rule._replace(steps=tuple(map(filled, rule.steps))))
+    if isinstance(rule, Lookup):
+        return variable._replace(rule=Lookup(np.maximum(rule.values, 0)))
+    if not isinstance(rule, Sparse):
+        return variable
+    widths = np.diff(rule.starts)
+    limits.require(len(widths) * variable.domain.size, limits.TABLE_CELLS, "cells in a table", variable.span)
+    table = np.zeros((len(widths), variable.domain.size))
+    table[np.arange(len(widths)).repeat(widths), rule.positions], table[widths == 0, 0] = rule.chances, 1
+    return variable._replace(rule=Table(table, table, is_cut=rule.is_cut))
 
 
 def _is_continuous(value: Value) -> bool:

@@ -18,7 +18,7 @@ from pmdsl.core.arrays import Array, Flags, Floats, Ints
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error
 from pmdsl.core.labels import Domain, Value, column_of, is_number, number_in
-from pmdsl.core.operations import RELATIVE_TOLERANCE, as_number, as_truth
+from pmdsl.core.operations import as_number, as_truth
 from pmdsl.core.shapes import to_float
 from pmdsl.core.terms import Op, Ref, Term, is_op
 from pmdsl.syntax import spell
@@ -28,10 +28,12 @@ from pmdsl.variables.columns import distinct, evaluate_all
 Columns: TypeAlias = Mapping[str, Array]
 
 _MOST_TABULATED = 100_000
+# Only rounding is forgiven. More would count draws on one side of a bound as being on it.
+_ROUNDING = 2e-15
 
 
-def _close(left: Floats, right: Floats) -> Flags:
-    return np.asarray(np.abs(left - right) <= RELATIVE_TOLERANCE * np.maximum(np.abs(left), np.abs(right)))
+def _close(left: Floats, right: Floats, tolerance: float) -> Flags:
+    return np.asarray((left == right) | (np.abs(left - right) <= tolerance * np.minimum(np.abs(left), np.abs(right))))
 
 
 def _round(x: Floats, digits: Any = 0) -> Floats:
@@ -52,13 +54,14 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "round": _round,
     "log": lambda x, base=math.e: np.log(x) / np.log(base),
 }
-_COMPARISONS: dict[str, Callable[[Floats, Floats], Any]] = {
-    "=": _close,
-    "!=": lambda left, right: ~_close(left, right),
-    "<": lambda left, right: (left < right) & ~_close(left, right),
-    ">": lambda left, right: (left > right) & ~_close(left, right),
-    "<=": lambda left, right: (left <= right) | _close(left, right),
-    ">=": lambda left, right: (left >= right) | _close(left, right),
+# Each is given the two sides, and whether they are close.
+_COMPARISONS: dict[str, Callable[[Floats, Floats, Flags], Any]] = {
+    "=": lambda left, right, is_close: is_close,
+    "!=": lambda left, right, is_close: ~is_close,
+    "<": lambda left, right, is_close: (left < right) & ~is_close,
+    ">": lambda left, right, is_close: (left > right) & ~is_close,
+    "<=": lambda left, right, is_close: (left <= right) | is_close,
+    ">=": lambda left, right, is_close: (left >= right) | is_close,
 }
 
 
@@ -86,6 +89,10 @@ class Arithmetic:
             numbers = _numbers(self._value(term, columns, live), live)
         self._require_defined(term, np.isnan(numbers), live)
         return numbers
+
+    def number_or_nan(self, term: Value, columns: Columns) -> Floats:
+        with np.errstate(all="ignore"):
+            return _numbers(self._value(term, columns, True), False)
 
     def truth(self, term: Value, columns: Columns, live: Any = True) -> Flags:
         with np.errstate(all="ignore"):
@@ -159,7 +166,7 @@ class Arithmetic:
         if op in _COMPARISONS and all(value.dtype != object for value in values):
             left, right = (_numbers(value, live) for value in values)
             self._require_defined(term, np.isnan(left) | np.isnan(right), live)
-            return _COMPARISONS[op](left, right)
+            return _COMPARISONS[op](left, right, _close(left, right, _ROUNDING))
         named = {str(place): value for place, value in enumerate(values) if isinstance(args[place], Term)}
         return self._one_by_one(
             term.over([Ref(str(at)) if str(at) in named else x for at, x in enumerate(args)]), named

@@ -40,6 +40,8 @@ def lower(block: tree.Model, scope: Scope, overrides: Overrides, evaluator: Eval
 
 
 class Lowering:
+    is_partial = False  # whether a formula may be undefined for some values, which may never occur
+
     def __init__(self, collector: Collector) -> None:
         self.collector = collector
         self.drafts = collector.drafts
@@ -151,7 +153,13 @@ class Lowering:
         if waiting := [parent for parent in parents if self.domains[parent] is None]:
             raise Pending(waiting)
         variable = defined(
-            name, term, is_random, draft.declared, self.evaluator.vocabulary.domain, self.evaluator.context
+            name,
+            term,
+            is_random,
+            draft.declared,
+            self.evaluator.vocabulary.domain,
+            self.evaluator.context,
+            self.is_partial,
         )
         self.domains[name] = variable.domain
         return variable._replace(span=draft.span)

@@ -53,12 +53,26 @@ class Table(NamedTuple):
 
 
 class Lookup(NamedTuple):
-    """For each combination of the parents, the position of the one value that it gives."""
+    """For each combination of the parents, the position of the one value that it gives, or -1 if it is undefined."""
 
     values: Ints
 
     def fractions(self) -> Array:
         return self.values
+
+
+class Sparse(NamedTuple):
+    """Only the chances above 0: row r has those from `starts[r]` up to `starts[r + 1]`. An empty row is undefined."""
+
+    starts: Ints
+    positions: Ints
+    chances: Floats
+    is_cut: bool = False
+
+    @classmethod
+    def of(cls, table: Floats) -> Sparse:
+        rows, positions = table.nonzero()
+        return cls(np.append(0, np.bincount(rows, minlength=len(table)).cumsum()), positions, table[rows, positions])
 
 
 class Formula(NamedTuple):
@@ -80,7 +94,7 @@ class Variable(NamedTuple):
     name: str
     domain: Domain
     parents: tuple[str, ...]
-    rule: Table | Lookup | Formula | None
+    rule: Table | Lookup | Sparse | Formula | None
     span: Span | None = None
 
 

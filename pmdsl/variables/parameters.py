@@ -16,7 +16,7 @@ from pmdsl.core.arrays import Array, Flags, Floats
 from pmdsl.core.labels import Domain, Value, is_number
 from pmdsl.core.terms import Op, Ref, Term, branches, evaluate, is_op, mentioned, settled, with_branches
 from pmdsl.variables import rows
-from pmdsl.variables.defining import defined
+from pmdsl.variables.defining import defined, filled
 from pmdsl.variables.floats import Arithmetic, Columns
 from pmdsl.variables.model import Formula, Table, Variable, case_text
 
@@ -27,6 +27,8 @@ _CHANCES = ("bernoulli", "binomial", "geometric", "record")
 # No sd falls below this share of the data's.
 _LEAST_SD = 1e-6
 _NEGLIGIBLE = 1e-30
+# An expected count below this is no data.
+_NO_DATA = 1e-10
 _MOST_FRACTIONS = 1000
 
 
@@ -39,6 +41,7 @@ class Parameters(ABC):
     written: Floats
     is_kept: Flags
     readings: Floats = np.zeros(0)
+    is_counted = False  # whether nothing is hidden
     has_own_domain = False  # whether the variable's values may change with the numbers, as a count's do
 
     def __init__(self, variable: Variable, arithmetic: Arithmetic) -> None:
@@ -97,8 +100,6 @@ def _totals(places: Array, amounts: Any, size: int) -> Floats:
 
 
 class TableParameters(Parameters):
-    is_counted = False
-
     def __init__(self, variable: Variable, arithmetic: Arithmetic) -> None:
         super().__init__(variable, arithmetic)
         self.domains = list(map(arithmetic.domain_of, variable.parents))
@@ -123,17 +124,16 @@ class TableParameters(Parameters):
         counts = sums + smoothing * self.support if smoothing else sums
         totals = counts.sum(axis=1, keepdims=True)
         return np.asarray(
-            np.divide(counts, totals, out=numbers.copy(), where=(totals > 1e-290) & ~self.is_kept[:, None])
+            np.divide(counts, totals, out=numbers.copy(), where=(totals > _NO_DATA) & ~self.is_kept[:, None])
         )
 
     def scattered(self, numbers: Floats, random: np.random.Generator) -> Floats:
         return self.estimated(numbers, np.asarray(random.exponential(size=numbers.shape) * self.support), 0)
 
     def rule(self, numbers: Floats, is_final: bool = False) -> Variable:
-        if is_final and isinstance(self.variable.rule, Table) and (numbers == self.written).all():
+        if isinstance(self.variable.rule, Table) and (numbers == self.written).all():
             return self.variable
-        if is_final:
-            numbers = np.where((numbers > _NEGLIGIBLE) | self.is_kept[:, None], numbers, 0)
+        numbers = np.where((numbers > _NEGLIGIBLE) | (numbers == self.written), numbers, 0)
         written: Any = numbers
         if is_final and self.is_counted and numbers.size <= _MOST_FRACTIONS:
             written = [list(map(_simplest, row)) for row in numbers.tolist()]
@@ -143,7 +143,7 @@ class TableParameters(Parameters):
         self.is_kept[np.broadcast_to(self.arithmetic.row(self.variable.parents, columns), holds.shape)[holds]] = True
 
     def remarks(self, numbers: Floats, sums: Floats, title: str) -> Iterator[str]:
-        if len(empty := np.flatnonzero((sums.sum(axis=1) < 1e-6) & ~self.is_kept)):
+        if len(empty := np.flatnonzero((sums.sum(axis=1) <= _NO_DATA) & ~self.is_kept)):
             case = case_text(self.variable.parents, self.domains, int(empty[0]))
             others = f", nor in {len(empty) - 1:,} more of its rows" * (len(empty) > 1)
             yield f"no data bears on `{title}`{case and ' when '}{case}{others}"
@@ -174,7 +174,7 @@ class FormulaParameters(Parameters):
         }
         self.sds = self._argument("normal", 1)
         self.is_sd = np.array([kind == ("normal", 1) for kind in self.kinds], bool)
-        self.pairs = (self.spare + 1) ** 2 if self.is_sd.any() else 0
+        self.pairs = (self.spare + 1) ** 2 if "normal" in self.arguments else 0
 
     def blank(self) -> Floats:
         return np.zeros(2 * (self.spare + 1) + 3 * self.pairs)
@@ -216,9 +216,10 @@ class FormulaParameters(Parameters):
             bottoms[own] = tops[own].sum()
         is_chance = np.array([op in _CHANCES[:-1] for op, _ in self.kinds] + [False])
         tops, bottoms = tops + smoothing * is_chance, bottoms + 2 * smoothing * is_chance
-        has_data = (bottoms > 1e-290) & ~np.append(self.is_kept, True)
-        ratios = np.divide(tops, bottoms, out=np.zeros(len(tops)), where=has_data)
         is_mean = np.array([kind == ("normal", 0) for kind in self.kinds] + [False])
+        counts = pairs[0].reshape(self.spare + 1, -1).sum(axis=1) if self.pairs else bottoms
+        has_data = (np.where(is_mean, counts, bottoms) > _NO_DATA) & (bottoms > 0) & ~np.append(self._is_held, True)
+        ratios = np.divide(tops, bottoms, out=np.zeros(len(tops)), where=has_data)
         found = np.where(is_mean, np.append(numbers, 0) + ratios, np.where(has_data, ratios, np.append(numbers, 0)))[
             :-1
         ]
@@ -226,7 +227,7 @@ class FormulaParameters(Parameters):
             ones, residuals, squares = pairs.reshape(3, self.spare + 1, -1)
             shifts = (ratios * is_mean)[:, None]
             spreads, counts = (squares - 2 * shifts * residuals + shifts * shifts * ones).sum(axis=0), ones.sum(axis=0)
-            is_found = self.is_sd & ~self.is_kept & (counts[:-1] > 1e-290)
+            is_found = self.is_sd & ~self.is_kept & (counts[:-1] > _NO_DATA)
             found[is_found] = np.sqrt(np.maximum(spreads[:-1][is_found] / counts[:-1][is_found], self._least_sd() ** 2))
         is_positive = np.array([op == "geometric" or " by " in op for op, _ in self.kinds], bool)
         is_share = is_chance[:-1] & (found > 1)
@@ -243,29 +244,41 @@ class FormulaParameters(Parameters):
                 found[slot] = spread * random.uniform(0.3, 1) if at else picked if op == "normal" else abs(picked)
         for record in self.records:
             found[list(record.values())] /= found[list(record.values())].sum()
-        return np.where(self.is_kept, numbers, found)
+        return np.where(self._is_held, numbers, found)
 
     def rule(self, numbers: Floats, is_final: bool = False) -> Variable:
         if (numbers == self.written).all():
             return self.variable
 
-        def filled(value: Value) -> Value:
+        def written(value: Value) -> Value:
             if isinstance(value, _Slot):
                 number, old = float(numbers[value.place]), self.numbers[value.place]
-                is_tiny = self.kinds[value.place][0] in _CHANCES and is_final and number < 1e-20
+                is_tiny = self.kinds[value.place][0] in _CHANCES and number < _NEGLIGIBLE
                 return (
                     old
                     if number == self.written[value.place]
                     else 0
                     if is_tiny
-                    else Fraction(_simplest(number) if is_final else repr(number))
+                    else Fraction(
+                        _simplest(number)
+                        if is_final and self.is_counted and self.kinds[value.place][0] in _CHANCES
+                        else repr(number)
+                    )
                 )
-            return value.over(list(map(filled, value.args))) if isinstance(value, Op) else value
+            return value.over(list(map(written, value.args))) if isinstance(value, Op) else value
 
-        term = with_branches(filled(self.template), lambda leaf: settled(leaf) if is_op(leaf, "record") else leaf)
+        term = with_branches(written(self.template), lambda leaf: settled(leaf) if is_op(leaf, "record") else leaf)
         name, domain, arithmetic = self.variable.name, self.variable.domain, self.arithmetic
-        variable = defined(
-            name, term, True, None if self.has_own_domain else domain, arithmetic.domain_of, arithmetic.context
+        variable = filled(
+            defined(
+                name,
+                term,
+                True,
+                None if self.has_own_domain else domain,
+                arithmetic.domain_of,
+                arithmetic.context,
+                is_partial=True,
+            )
         )
         assert isinstance(variable.rule, Formula)
         return variable._replace(
@@ -282,18 +295,25 @@ class FormulaParameters(Parameters):
 
     def remarks(self, numbers: Floats, sums: Floats, title: str) -> Iterator[str]:
         if (self.is_sd & ~self.is_kept & (numbers <= self._least_sd() * 1.000001)).any():
-            yield f"an sd of `{title}` fell to its floor, {self._least_sd():.3g}: the data that it covers is constant"
+            yield f"an sd of `{title}` fell to its floor, {self._least_sd():.3g}: the data shows no noise there"
         tops, bottoms, pairs = self._split(sums)
         seen = pairs[0].reshape(self.spare + 1, -1).sum(axis=0) if self.pairs else tops + bottoms
         is_judged = (
-            self.is_sd if self.pairs else np.array([op not in ("record", "normal") for op, _ in self.kinds], bool)
+            self.is_sd if self.is_sd.any() else np.array([op not in ("record", "normal") for op, _ in self.kinds], bool)
         )
-        if ((seen[:-1] < 1e-6) & ~self.is_kept & is_judged).any():
+        if ((seen[:-1] <= _NO_DATA) & ~self.is_kept & is_judged).any():
             yield f"no data bears on some of the numbers of `{title}`"
 
+    @property
+    def _is_held(self) -> Flags:
+        """With hidden values, a chance of 0 or 1 is part of the model's structure."""
+        is_sure = np.array([op in _CHANCES for op, _ in self.kinds], bool) & (self.written % 1 == 0)
+        return np.asarray(self.is_kept | (is_sure & (not self.is_counted)))
+
     def _least_sd(self) -> float:
+        written = self.written[self.is_sd].max(initial=0)
         scale = (self.readings.std() or np.abs(self.readings).max()) if len(self.readings) else 0
-        return _LEAST_SD * float(scale or self.written[self.is_sd].max(initial=0))
+        return _LEAST_SD * float(min(scale, written) if self.is_noise_only and scale else scale or written)
 
     def _add_normal(self, sums: Floats, numbers: Floats, columns: Columns, values: Array, weights: Any) -> None:
         tops, bottoms, pairs = self._split(sums)
@@ -304,10 +324,17 @@ class FormulaParameters(Parameters):
         weighted = weights * residuals
         shape = np.broadcast(means, sds, precisions).shape
         own = [_summed(x, shape) for x in (np.broadcast_to(weights, weighted.shape), weighted)]
-        weighted *= residuals
         bottoms += _totals(means, own[0] * precisions, len(tops))
         tops += _totals(means, own[1] * precisions, len(tops))
-        for totals, amounts in zip(pairs, (*own, weighted), strict=True) if self.pairs else ():
+        for totals, amounts in (
+            zip(
+                pairs,
+                (*own, np.multiply(weighted, residuals, out=residuals if residuals.shape == weighted.shape else None)),
+                strict=True,
+            )
+            if self.pairs
+            else ()
+        ):
             totals += _totals(means * len(tops) + sds, amounts, self.pairs)
 
     def _split(self, sums: Floats) -> tuple[Floats, Floats, Floats]:

@@ -10,9 +10,9 @@ import numpy as np
 
 from pmdsl.core import limits
 from pmdsl.core.arrays import Flags, Floats, Ints
-from pmdsl.core.errors import Error
+from pmdsl.core.errors import Error, LimitReached, Unsupported
 from pmdsl.core.labels import Domain, Number, Value, is_number
-from pmdsl.core.operations import describe
+from pmdsl.core.operations import OPERATIONS, describe
 from pmdsl.core.shapes import MOMENTS, Distribution, Estimate, Record, Table
 from pmdsl.core.terms import Ref, is_op
 from pmdsl.syntax import spell
@@ -111,8 +111,11 @@ class Population:
 class Samples(Population):
     """Weighted samples in independent groups of one size, end to end. The groups' spread gives each error."""
 
-    def __init__(self, columns: Columns, weights: Floats, arithmetic: Arithmetic, groups: int) -> None:
+    def __init__(
+        self, columns: Columns, weights: Floats, arithmetic: Arithmetic, groups: int, doubt: float = 1
+    ) -> None:
         super().__init__(columns, weights, arithmetic)
+        self.doubt = doubt  # multiplies each error
         self.groups = groups
         self.totals = self.weights.reshape(groups, -1).sum(axis=1)
         self.effective = float(1 / np.square(self.weights).sum())
@@ -135,8 +138,19 @@ class Samples(Population):
         means, is_live = sums.sum(axis=0), self.totals > 1e-290
         # Every group shows how far one can be off, even when a few of them hold all the weight.
         squares = np.square(sums[is_live] / self.totals[is_live, None] - means).sum(axis=0)
-        errors = np.sqrt(squares / max(is_live.sum() - 1, 1) * np.square(self.totals).sum())
+        errors = self.doubt * np.sqrt(squares / max(is_live.sum() - 1, 1) * np.square(self.totals).sum())
         return [Estimate(*pair) for pair in zip(means.tolist(), np.maximum(errors, least_error).tolist(), strict=True)]
+
+
+def logs_of(found: Value, may_have_underflowed: bool) -> Value:
+    """The logarithms of a probability or of a distribution."""
+    if not isinstance(found, Distribution | float | int):
+        raise Unsupported("here `logP` takes an event or one discrete variable", hint="ask `P`")
+    if isinstance(found, Distribution):
+        return Record(found.keys, [OPERATIONS["log"](p) for p in found.values])
+    if may_have_underflowed and found < 1e-300:
+        raise LimitReached("this probability is 0, or too small for a float to give its logarithm")
+    return OPERATIONS["log"](found)
 
 
 def log_mean(logs: Floats) -> Estimate:

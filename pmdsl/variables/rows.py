@@ -13,7 +13,7 @@ from pmdsl.core.errors import Error, count
 from pmdsl.core.families import Continuous
 from pmdsl.core.labels import BOOLEAN, Domain, Number, Value, Word, is_number, label_of, label_text, number_in
 from pmdsl.core.operations import as_number, describe
-from pmdsl.core.shapes import Distribution, Record
+from pmdsl.core.shapes import Distribution, Record, to_float
 from pmdsl.core.terms import settled
 
 
@@ -28,10 +28,11 @@ def position_of(value: Value, domain: Domain, name: str) -> int:
     if position is None and isinstance(value, bool) and set(domain.texts) == {"0", "1"}:
         position = domain.find(int(value))
     if position is None and is_number(value) and domain.is_numeric:
-        shown = f"{domain.texts[0]} to {domain.texts[-1]}"
+        shown = f"{label_text(domain.labels[0])} to {label_text(domain.labels[-1])}"
+        brief = value if len(label_text(value)) < 20 else to_float(value)
         raise Error(
-            f"`{name}` cannot be {label_text(value)}: its values are {shown}",
-            hint="widen its domain, or cap with `min`",
+            f"`{name}` cannot be {label_text(brief)}: its values are {shown}",
+            hint="widen its domain, or keep it inside with `min` and `max`",
         )
     if position is None:
         raise domain.lacks(value, name)
@@ -59,6 +60,21 @@ def row_of(value: Value, domain: Domain, name: str) -> Sequence[Number]:
         # Rows cut at different places would call a far value impossible in one and not in another.
         return rescaled([float(value.tail(k)) if type(k) is int else 0.0 for k in map(number_in, domain.labels)])
     return row if isinstance(value, Distribution) else checked_row(row)
+
+
+def sparse_row_of(value: Value, domain: Domain, name: str) -> dict[int, float]:
+    """As `row_of`, but only the chances above 0, by position. A short record costs no more in a large domain."""
+    if not is_distribution(value):
+        return {position_of(value, domain, name): 1.0}
+    if not isinstance(value, Record) or getattr(value, "tail", None):
+        return {place: float(p) for place, p in enumerate(row_of(value, domain, name)) if p}
+    chances = value.values if isinstance(value, Distribution) else checked_row(list(map(as_number, value.values)))
+    row: dict[int, float] = {}
+    for label, p in zip(value.keys.labels, chances, strict=True):
+        if p:
+            place = position_of(label, domain, name)
+            row[place] = row.get(place, 0) + float(p)
+    return row
 
 
 def listed_numbers(values: Sequence[Value], domain: Domain, name: str) -> list[Number]:

@@ -12,8 +12,10 @@ import numpy as np
 from pmdsl.core import limits
 from pmdsl.core.distributions import FLOAT_MISS, chance, checked_row
 from pmdsl.core.errors import Error, UnknownName, count, listing
+from pmdsl.core.families import Continuous
 from pmdsl.core.labels import Number, Value, Word, is_number
 from pmdsl.core.operations import as_number
+from pmdsl.core.shapes import Distribution
 from pmdsl.core.source import Span
 from pmdsl.core.terms import Ref, Term, lifted, settled
 from pmdsl.evaluation import names
@@ -185,6 +187,14 @@ class TableBuilder:
                 if isinstance(value, Word) and self.domain.is_boolean and (misspelt := value.error()).hint:
                     raise misspelt from None
                 error.hint = error.hint if self.is_declared else declare
+                if isinstance(value, Distribution) and self.parents and not self.is_declared:
+                    error.hint = (
+                        f"write `{self.name} ~ match {', '.join(self.parents)} {{ … }}`, which finds its values"
+                    )
+                raise
+            except Error as error:
+                if isinstance(value, Continuous):
+                    error.message = f"undeclared, `{self.name}` is a Boolean" if not self.is_declared else error.message
                 raise
         if span.text == "0,1" and self.domain.true_at is not None:
             raise Error("this could be 0.1, or 0 and 1")
@@ -201,7 +211,8 @@ class TableBuilder:
         domain = self.evaluator.vocabulary.domain(name)
         if isinstance(node, bool):
             if domain.true_at is None:
-                raise Error(f"`{name}` is not a Boolean", hint=f"give its value, as in `{name} = {domain.texts[0]}`")
+                hint = f"give its value, as in `{name} = {domain.texts[0]}`; a whole table goes in braces"
+                raise Error(f"`{name}` is not a Boolean", hint=hint)
             return domain.position(node, name)
         label = names.value_for(self.evaluator, node, scope, domain, in_key=True)
         if isinstance(label, Term) and not isinstance(label, Ref):

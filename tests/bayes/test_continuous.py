@@ -120,3 +120,20 @@ def test_floats_agree_with_the_scalar_language():
         for x, k in zip(drawn["X"].tolist(), drawn["K"].tolist(), strict=True)
     ]
     assert drawn["Y"] == pytest.approx(np.array(exact))
+
+
+def test_edges_of_floats():
+    assert "no density" in str(
+        error("bayes M { X ~ normal(0, 1.7); Y := 0.3 * X; W := 0.7 * X }\nE(X | Y = 3, W = 100)")
+    )
+    assert value("bayes M { T ~ normal(1700000000, 1); L := T > 1700000000 }\nP(L)") == pytest.approx(0.5, abs=0.01)
+    assert value("bayes M { X ~ normal(1000, 1) }\nP(exp(X) > 5)") == pytest.approx(1)
+    tight = "bayes M { P(D) = 0.3; Y ~ normal(if D then 1 else 0, 0.01) }\n"
+    assert value(tight + "logP(D | Y = 0.2)") == pytest.approx(-3000 + math.log(3 / 7))
+
+
+def test_weighting_finds_a_rare_cause():
+    text = (
+        "bayes M { P(D) = 0.00001; Z ~ normal(if D then 8 else 0, 1); W ~ exponential(rate: 1) }\nP(D | Z = 8, W > 1)"
+    )
+    assert value(text) == pytest.approx(1, abs=1e-6)

@@ -109,7 +109,7 @@ def test_the_fit_scales_with_the_data():
 
 
 def test_a_state_with_no_data_keeps_its_numbers():
-    fitted = gaussian(means=(0, 1e4)).fit(np.random.default_rng(0).normal(size=50))
+    fitted = gaussian(means=(0, 1e4)).fit(np.random.default_rng(0).normal(size=50), iterations=1)
     assert "normal(10000, 1)" in fitted.source() and "no data" in " ".join(fitted.training().notes)
 
 
@@ -227,3 +227,118 @@ def test_a_switching_autoregression_against_its_definition():
     assert model.viterbi("Regime", given={"Growth": seen}).value["logP"] == pytest.approx(
         math.log(max(weights.values()))
     )
+
+
+FLIP = "P(X[1]) = 0.5; P(X' | X) { true: 0.9; false: 0.1 }"
+NOISELESS = (
+    "A[1] ~ normal(0, {0}); B[1] ~ normal(0, {0}); A' := 0.6 * A + 0.3 * B; B' := 0.3 * A + 0.6 * B; Y ~ normal(A, 1)"
+)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        NOISELESS.format(10),
+        NOISELESS.format(10_000),
+        "A[0] ~ normal(0, 1); A' ~ normal(0, 1); var Y: real; Y[0] := 0; Y' := 0.7 * Y + A' + 0.4 * A",
+        "A[1] ~ normal(0, 1e4); B[1] ~ normal(0, 1e4); A' ~ normal(A + B, 0.1); B' ~ normal(B, 0.01); Y ~ normal(A, 0.2)",
+        "static A, B; A ~ normal(0, 1e4); B ~ normal(0, 1e4); var C: real; C[1] := 1; C' := C / 2; Y ~ normal(A + B, 1)",
+    ],
+)
+def test_the_smoother_keeps_its_digits(text, kernels):
+    model, given = pmdsl.loads(f"hmm M {{ {text} }}"), {"Y": [None, *np.linspace(5, 1, 24)]}
+    own, other = (rows(model.smooth("A", given=given, using=way)) for way in ("kalman", "unrolled"))
+    assert own == pytest.approx(other, rel=2e-6, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "markov M { var N: 0..10; N[0] := 10; Down ~ bernoulli(N / 10); N' := if Down then N - 1 else N + 1 }\nstationary(N)[5]",
+            252 / 1024,
+        ),
+        (
+            "markov M { var N: 0..10; N[0] := 10; N' ~ {N - 1: N / 10, N + 1: 1 - N / 10} }\nP(N[2] = 10) using unrolled",
+            0.1,
+        ),
+        ("markov M { var K: 0..4; K[0] := 0; K' ~ {K: K / 4, K + 1: 1 - K / 4} }\nhitting_time(K = 4)", 25 / 3),
+        ("markov M { var X: -10..10; X[0] := 0; Step ~ uniform([-1, 1]); X' := X + Step }\nP(X[10] = 0)", 252 / 1024),
+        (
+            "markov M { var S, I: 0..3; S[0] := 2; I[0] := 1; New ~ binomial(S, I / 2); S' := S - New; I' := New }\nreach(S = 0)",
+            0.5,
+        ),
+        ("hmm M { static H; P(H) = 0.5; P(Lime | H) { true: 0.25; false: 1 } }\nhitting_time(Lime | H)", 3),
+        (
+            "hmm M { action U: real; X[1] ~ normal(0, 1); X' ~ normal(X + 1, 1); Y ~ normal(X + U, 1) }\nE(X[3000] | Y = [1, 2], U = [0, 1])",
+            2999.2,
+        ),
+        ("hmm M { A[1] ~ normal(0, 1e8); A' ~ normal(A, 1); Y ~ normal(A, 1) }\npredict(Y, 1 | Y = [1, 4])[1].mean", 3),
+        (f"hmm M {{ {FLIP}; K ~ binomial(1000, if X then 0.01 else 0.01) }}\nlogP(K = [1000])", 1000 * math.log(0.01)),
+        (
+            f"hmm M {{ {FLIP}; K ~ if X then poisson(2) else 0 }}\nfit(X = [false, true, true], K = [0, 50, 70]).E(K[2] | X[2])",
+            60,
+        ),
+        (
+            f"hmm M {{ {FLIP}; Y ~ normal(if X then 0 else 1, 1) }}\nfit({{X: [true, true, false, false], Y: [1, 2, 5, 7]}}).E(Y[2] | not X[2])",
+            6,
+        ),
+        (
+            f"hmm M {{ {FLIP}; Y ~ bernoulli(if X then 0 else 0.7) }}\nfit([true, false, true], smoothing: 1, restarts: 2).P(Y[2] | X[2])",
+            0,
+        ),
+        (f"hmm M {{ {FLIP}; Y ~ normal(if X then 0 else 100, 0.01) }}\nfilter(X | [0])[1].false * 1e250", 0),
+        (
+            "markov M { Y[1] ~ normal(0, 1); Y' ~ normal(Y / 2, 1) }\nfit([2, 1, 3.5, 1.75], keep: Y[1]).P(Y[2] | Y[1] = 0).sd",
+            math.sqrt(3),
+        ),
+        ("markov M { X[1] ~ normal(0, 1); X' := X }\nP(X[2] in -0.5..0.5)", math.erf(0.5 / math.sqrt(2))),
+        ("hmm M { action U: a, b; X[0] := false; X' := U = a }\nlogP(sample(4 | U = [a, b, b, a]))", 0),
+    ],
+)
+def test_closed_forms(text, expected):
+    assert value(text) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            "markov M { var X: -3..3; X[0] := 0; Step ~ uniform([-1, 1]); X' := X + Step }\nP(X[4] = 0)",
+            "by step 4, `X` cannot be -4",
+        ),
+        (
+            "markov M { var X: -3..3; X[0] := 0; Step ~ uniform([-1, 1]); X' := X + Step }\nstationary(X)",
+            "cannot be -4",
+        ),
+        ("markov M { var X: 0..3; X[0] := 0; X' := 2 * X }\nreach(X = 2 | X = 1)", "cannot be 4"),
+        (
+            "markov M { S[0] := 19; I[0] := 1; New ~ binomial(S, 1 - 0.98^I); S' := S - New; I' := I + New }",
+            "go on growing",
+        ),
+        (
+            f"hmm M {{ {FLIP}; N ~ poisson(if X then 5 else 2); Z ~ normal(N, 1) }}\nE(N[1] | Z = [40])",
+            "far tail of `N`",
+        ),
+        (f"hmm M {{ {FLIP}; N ~ poisson(if X then 5 else 2) }}\nreach(N > 50)", "far tail of `N`"),
+        (
+            f"hmm M {{ {FLIP}; N ~ poisson(if X then 5 else 2) }}\nE(N[1] | N = [100]) using particles",
+            "beyond the values",
+        ),
+        ("hmm M { static A; A ~ normal(0, 1.7); W := 0.3 * A }\nP(A | W = [1, 2])", "density"),
+        ("hmm M { action U: a, b; P(X[1]) = 0.5; X' := U = a }\nP(U = [a, b])", "is an action"),
+        ("markov M { X[1] ~ normal(0, 1); X' := X }\nlogP(X[1] > 50)", "too small"),
+        (f"markov M {{ {FLIP} }}\nfit({{step: [1, 2, 5], X: [true, true, false]}})", "does not count up"),
+        (
+            "hmm M { X[1] ~ normal(0, 1); X' ~ normal(X, 0.05); Y ~ normal(X, 1) }\nE(X[70] | [4 * (t > 50) for t in 1..70]) using particles",
+            "collapsed",
+        ),
+    ],
+)
+def test_what_cannot_be_answered_says_so(text, cause):
+    assert cause in error(text).message
+
+
+def test_a_state_that_em_leaves_unused_is_rescued():
+    seen = gaussian(means=(900, 1100)).sample(200).value["Obs"]
+    assert np.sort(moments(gaussian().fit(seen))[:, 0]) == pytest.approx([900, 1100], abs=1)

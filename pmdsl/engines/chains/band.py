@@ -42,7 +42,7 @@ def _put_back(band: Floats, gains: Floats, pivots: Floats, is_visits: bool) -> t
         low, total = max(k - reach, 0), 0.0 if is_visits else gains[k]
         for i in range(low, k):
             total += values[i] * (band[i, reach + k - i] if is_visits else band[k, reach + i - k])
-        values[k] = min(total / pivots[k], 1e300)
+        values[k] = max(min(total / pivots[k], 1e300), -1e300)
         if is_visits:
             powers[k], top = powers[k - 1], values[low : k + 1].max()
             if top > 1e9 or top < 1e-9:
@@ -59,7 +59,7 @@ def solve_band(
     """With `gains`, their expected total from each state until an exit. Without, the stationary distribution."""
     size, reach = len(exits), int(np.abs(sources - targets).max(initial=0))
     band, pivots, exits = np.zeros((size, 2 * reach + 1)), np.zeros(size), exits.copy()
-    band[sources, reach + targets - sources] = chances
+    np.add.at(band, (sources, reach + targets - sources), chances)
     own = np.zeros(size) if gains is None else gains.copy()
     seconds = size * (5e-6 + 1.5e-7 * reach * min(reach, size / 3))
     kernel, stride = _take_out.choose(seconds, context), max(1, _BUDGET // (reach + 5) ** 2)
@@ -70,8 +70,8 @@ def solve_band(
         raise LimitReached("some states of this chain are left so rarely that floats cannot hold the chance")
     values, powers = _put_back.choose(size * (5e-6 + 3e-7 * reach), context)(band, own, pivots, gains is None)
     if gains is not None:
-        if values.max(initial=0) >= 1e300:
-            raise LimitReached("from some states the expected time is too large for a float")
+        if np.abs(values).max(initial=0) >= 1e300:
+            raise LimitReached("from some states the expected total is too large for a float")
         return values
     values = np.ldexp(values, np.maximum(powers - powers.max(), -2000))
     return np.asarray(values / values.sum())

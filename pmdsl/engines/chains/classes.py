@@ -65,9 +65,14 @@ def leading_to(matrix: Matrix, goals: Flags, through: Flags, context: Context) -
     return is_marked
 
 
+def components(starts: Ints, neighbours: Ints, context: Context) -> Ints:
+    """For each state, one state that stands for all those that it both leads to and is led to from."""
+    return _components.choose(2 * len(neighbours) * _EDGE_SECONDS, context)(starts, neighbours)
+
+
 def closed_classes(matrix: Matrix, context: Context) -> list[Ints]:
     """The sets of states that lead to each other and to nothing else, by their first state."""
-    roots = _components.choose(2 * len(matrix.sources) * _EDGE_SECONDS, context)(matrix.starts(), matrix.sources)
+    roots = components(matrix.starts(), matrix.sources, context)
     is_left = np.zeros(matrix.size, bool)
     is_left[roots[matrix.sources][roots[matrix.sources] != roots[matrix.targets]]] = True
     states = np.flatnonzero(~is_left[roots])

@@ -20,6 +20,7 @@ _LOG_TWO_PI = math.log(2 * math.pi)
 _SETTLED = 1e-14
 # A reading that shrinks a variance by more than this leaves too few digits in the covariances.
 _MOST_SHRINK = 1e11
+_MOST_CANCELLED = 1e6
 
 
 class Systems(NamedTuple):
@@ -29,6 +30,7 @@ class Systems(NamedTuple):
     H: Floats
     d: Floats
     R: Floats
+    own: Floats  # each reading's own noise, which is R unless the reading is part of the state
 
 
 @helper
@@ -78,6 +80,11 @@ def _update(h: Floats, noise: float, cov: Floats, gain: Floats, spread: Floats, 
         own = rest[i]
         for j in range(size):
             cov[i, j] += own * gain[j]
+    # What an exact reading decides must be left with no spread at all, or rounding would pass for one.
+    for i in range(size if noise == 0 else 0):
+        if cov[i, i] <= 1e-14 * gain[i] * spread[i]:
+            for j in range(size):
+                cov[i, j] = cov[j, i] = 0.0
     return variance
 
 
@@ -90,6 +97,7 @@ def kalman_filter(
     H: Floats,
     d: Floats,
     R: Floats,
+    own: Floats,
     kinds: Ints,
     readings: Floats,
     is_seen: Flags,
@@ -131,7 +139,7 @@ def kalman_filter(
                     variance = _update(H[kind, m], R[kind, m], cov, gains[m], spread, rest, size)
                     if variance == 0:
                         return log, t, DECIDED
-                    if size > 1 and 0 < R[kind, m] * _MOST_SHRINK < variance:
+                    if size > 1 and 0 < own[kind, m] * _MOST_SHRINK < variance:
                         return log, t, TOO_WIDE
                     weights[m] = 1 / variance
                     constant += np.log(variance) + _LOG_TWO_PI
@@ -170,7 +178,7 @@ def kalman_filter(
 
 
 @Kernel
-def kalman_smoother(gains: Floats, floors: Floats, own: Ints, predicted: Floats, means: Floats, covs: Floats) -> None:
+def _follow_back(gains: Floats, floors: Floats, own: Ints, predicted: Floats, means: Floats, covs: Floats) -> None:
     """From the last row, which is smoothed, turn the filtered rows before it into smoothed ones."""
     size = means.shape[1]
     product, cov = np.empty((size, size)), covs[len(own)].copy()
@@ -186,13 +194,113 @@ def plain_seconds(length: int, size: int, readings: int) -> float:
     return length * (6e-6 + 2.5e-7 * size * size * (1.5 * size + 4 * readings + 3))
 
 
-def smooth(systems: Systems, kinds: Ints, means: Floats, covs: Floats, context: Context) -> None:
-    """Rauch, Tung and Striebel's smoother, in place, in a form that only adds covariances."""
+@Kernel
+def _correct_back(
+    F: Floats,
+    c: Floats,
+    Q: Floats,
+    H: Floats,
+    d: Floats,
+    R: Floats,
+    kinds: Ints,
+    readings: Floats,
+    is_seen: Flags,
+    pull: Floats,
+    bend: Floats,
+    means: Floats,
+    covs: Floats,
+    is_doubtful: Flags,
+) -> None:
+    """Bryson and Frazier's smoother, which inverts nothing. Row t of `means` and `covs` is the position before t.
+
+    `pull` and `bend` carry the slope and curvature of the later readings' log likelihood. A row whose covariance
+    would be lost in the subtraction is left as it is, and marked.
+    """
+    size, count = len(pull), len(readings)
+    cov, product, loss, nothing = (
+        np.empty((size, size)),
+        np.empty((size, size)),
+        np.empty((size, size)),
+        np.zeros((size, size)),
+    )
+    gains, variances, errors = np.zeros((count, size)), np.zeros(count), np.zeros(count)
+    mean, spread, rest, turned = np.empty(size), np.empty(size), np.empty(size), np.empty((size, size))
+    for t in range(len(kinds) - 1, -1, -1):
+        kind = kinds[t]
+        for i in range(size):
+            mean[i] = c[kind, i]
+            for j in range(size):
+                mean[i] += F[kind, i, j] * means[t, j]
+                cov[i, j], turned[j, i] = covs[t, i, j], F[kind, i, j]
+        _predict(F[kind], Q[kind], cov, product, size)
+        for m in range(count):
+            if is_seen[m, t]:
+                variances[m] = _update(H[kind, m], R[kind, m], cov, gains[m], spread, rest, size)
+                errors[m] = readings[m, t] - d[kind, m]
+                for j in range(size):
+                    errors[m] -= H[kind, m, j] * mean[j]
+                for j in range(size):
+                    mean[j] += gains[m, j] * errors[m]
+        for m in range(count - 1, -1, -1):
+            if is_seen[m, t]:
+                slope, curve = errors[m] / variances[m], 1 / variances[m]
+                for i in range(size):
+                    slope -= gains[m, i] * pull[i]
+                    spread[i] = 0.0
+                    for j in range(size):
+                        spread[i] += bend[i, j] * gains[m, j]
+                    curve += gains[m, i] * spread[i]
+                for i in range(size):
+                    pull[i] += H[kind, m, i] * slope
+                    for j in range(size):
+                        bend[i, j] += H[kind, m, i] * (curve * H[kind, m, j] - spread[j]) - spread[i] * H[kind, m, j]
+        _predict(turned, nothing, bend, product, size)
+        for i in range(size):
+            rest[i] = 0.0
+            for j in range(size):
+                rest[i] += turned[i, j] * pull[j]
+                loss[i, j] = bend[i, j]
+        _predict(covs[t], nothing, loss, product, size)
+        for i in range(size):
+            pull[i], scale = rest[i], 0.0
+            for j in range(size):
+                scale += abs(covs[t, i, j]) * np.sqrt(abs(bend[j, j]))
+            is_doubtful[t] |= scale * scale > _MOST_CANCELLED * max(covs[t, i, i] - loss[i, i], 0.0)
+        for i in range(0 if is_doubtful[t] else size):
+            for j in range(size):
+                means[t, i] += covs[t, i, j] * pull[j]
+        for i in range(0 if is_doubtful[t] else size):
+            for j in range(size):
+                covs[t, i, j] -= loss[i, j]
+
+
+def smooth(systems: Systems, kinds: Ints, readings: Floats, means: Floats, covs: Floats, context: Context) -> None:
+    """Turn filtered means and covariances into smoothed ones. A reading is NaN where there is none.
+
+    Each of the two smoothers loses digits where the other does not: one under a wide start, one without noise.
+    """
     length, size = means.shape
-    kernel = kalman_smoother.choose(plain_seconds(length, size, 0), context)
+    kernel = _correct_back.choose(3 * plain_seconds(length, size, len(readings)), context)
+    pull, bend, is_doubtful = np.zeros(size), np.zeros((size, size)), np.zeros(length, bool)
+    stride = max(1, min(2**24 // size**3, 2**14))
+    for last in range(length, 1, -stride):
+        context.check("smoothing", 1 - last / length)
+        first = max(last - stride, 1)
+        own, before = readings[:, first:last], slice(first - 1, last - 1)
+        seen = np.ascontiguousarray(np.nan_to_num(own)), np.ascontiguousarray(~np.isnan(own))
+        kernel(*systems[:6], kinds[first:last], *seen, pull, bend, means[before], covs[before], is_doubtful[before])
+    edges = np.flatnonzero(np.diff(is_doubtful, prepend=False)).reshape(-1, 2)
+    for first, last in edges.tolist():
+        _smooth_by_gains(systems, kinds[first : last + 1], means[first : last + 1], covs[first : last + 1], context)
+
+
+def _smooth_by_gains(systems: Systems, kinds: Ints, means: Floats, covs: Floats, context: Context) -> None:
+    """Rauch, Tung and Striebel's smoother, in a form that only adds covariances."""
+    length, size = means.shape
+    kernel = _follow_back.choose(plain_seconds(length, size, 0), context)
     stride = max(1, min(2**20 // size**3, 2**14))
     for last in range(length - 1, 0, -stride):
-        context.check("smoothing", 1 - last / length)
+        context.check()
         first = max(last - stride, 0)
         later = kinds[first + 1 : last + 1]
         # While the filter is settled, one gain serves.

@@ -33,7 +33,7 @@ class Solution(NamedTuple):
     bound: float | None = None
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     """The transitions among some states, without loops, and each state's chance of leaving them."""
 
     sources: Ints
@@ -42,7 +42,7 @@ class _Part(NamedTuple):
     exits: Floats
 
     @classmethod
-    def of(cls, size: int, sources: Ints, targets: Ints, chances: Floats, states: Ints) -> _Part:
+    def of(cls, size: int, sources: Ints, targets: Ints, chances: Floats, states: Ints) -> Part:
         places = np.full(size, -1)
         places[states] = np.arange(len(states))
         sources, targets = places[sources], places[targets]
@@ -66,7 +66,7 @@ class _Part(NamedTuple):
 def stationary(matrix: Matrix, states: Ints, context: Context) -> Solution:
     """The stationary distribution of one closed class, over all the states."""
     shares = np.zeros(matrix.size)
-    shares[states], bound = _solved(_Part.of(*matrix, states), None, context) if len(states) > 1 else (1, None)
+    shares[states], bound = solved(Part.of(*matrix, states), None, context) if len(states) > 1 else (1, None)
     return Solution(shares, bound)
 
 
@@ -77,7 +77,7 @@ def reach(matrix: Matrix, goals: Flags, context: Context) -> Solution:
     states, bound = np.flatnonzero(is_possible & is_doubtful), None
     if len(states):
         gains = np.bincount(matrix.sources, matrix.chances * chances[matrix.targets], matrix.size)[states]
-        chances[states], bound = _solved(_Part.of(*matrix, states), gains, context)
+        chances[states], bound = solved(Part.of(*matrix, states), gains, context)
     return Solution(np.clip(chances, 0, 1), bound)
 
 
@@ -87,7 +87,7 @@ def hitting_time(matrix: Matrix, goals: Flags, context: Context) -> Solution:
     times = np.where(is_doubtful, math.inf, 0.0)
     states, bound = np.flatnonzero(~is_doubtful & ~goals), None
     if len(states):
-        times[states], bound = _solved(_Part.of(*matrix, states), np.ones(len(states)), context)
+        times[states], bound = solved(Part.of(*matrix, states), np.ones(len(states)), context)
     return Solution(times, bound)
 
 
@@ -97,7 +97,8 @@ def _prospects(matrix: Matrix, goals: Flags, context: Context) -> tuple[Flags, F
     return is_possible, leading_to(matrix, ~is_possible, ~goals, context)
 
 
-def _solved(part: _Part, gains: Floats | None, context: Context) -> Solution:
+def solved(part: Part, gains: Floats | None, context: Context) -> Solution:
+    """With `gains`, their expected total from each state until an exit. Without, the stationary distribution."""
     size = len(part.exits)
     order, banded = np.arange(size), part
     if size * part.reach**2 > _CHEAP_BAND:
@@ -107,7 +108,7 @@ def _solved(part: _Part, gains: Floats | None, context: Context) -> Solution:
         other = reverse_cuthill_mckee(part.system()).astype(np.int64)
         places = other.argsort()
         if (
-            narrow := _Part(places[part.sources], places[part.targets], part.chances, part.exits[other])
+            narrow := Part(places[part.sources], places[part.targets], part.chances, part.exits[other])
         ).reach < part.reach:
             order, banded = other, narrow
     reach = banded.reach
@@ -120,7 +121,7 @@ def _solved(part: _Part, gains: Floats | None, context: Context) -> Solution:
     return Solution(values)
 
 
-def _sparse(part: _Part, gains: Floats | None, is_flat: bool, context: Context) -> Solution:
+def _sparse(part: Part, gains: Floats | None, is_flat: bool, context: Context) -> Solution:
     system = part.system()
     if gains is not None:
         values, times = _both(system, gains, False, is_flat, context)

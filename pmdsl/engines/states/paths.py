@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pmdsl.core import limits
-from pmdsl.core.arrays import Floats, Ints
+from pmdsl.core.arrays import Flags, Floats, Ints, spans
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Unsupported
 from pmdsl.core.labels import SAFE_INTEGER, Domain
-from pmdsl.variables.model import Lookup, Table, Variable
+from pmdsl.variables.model import Lookup, Sparse, Table, Variable
 
 
 class Paths(NamedTuple):
@@ -23,6 +23,11 @@ class Paths(NamedTuple):
     chances: Floats
     columns: dict[str, Ints]
 
+    def where(self, is_kept: Flags) -> Paths:
+        return Paths(
+            self.sources[is_kept], self.chances[is_kept], {name: x[is_kept] for name, x in self.columns.items()}
+        )
+
 
 def follow(
     columns: Mapping[str, Ints],
@@ -31,8 +36,12 @@ def follow(
     kept: Collection[str],
     domain_of: Callable[[str], Domain],
     context: Context,
+    faults: list[tuple[Variable, Paths]] | None = None,
 ) -> Paths:
-    """From `count` states, with `rules` tabulated and parents first. Only the `kept` variables tell paths apart."""
+    """From `count` states, with `rules` tabulated and parents first. Only the `kept` variables tell paths apart.
+
+    The paths on which a rule is undefined go to `faults`.
+    """
     sizes = {rule.name: rule.domain.size for rule in rules}
     sizes |= {name: domain_of(name).size for name in columns}
     last_use = {parent: place for place, rule in enumerate(rules) for parent in rule.parents}
@@ -40,14 +49,21 @@ def follow(
     draws = 0
     for place, rule in enumerate(rules):
         context.check("listing the states", place / len(rules))
-        assert isinstance(rule.rule, Table | Lookup)
+        assert isinstance(rule.rule, Table | Lookup | Sparse)
         row = code_of([paths.columns[x] for x in rule.parents], [sizes[x] for x in rule.parents], len(paths.sources))
-        values = rule.rule.values[row] if isinstance(rule.rule, Lookup) else None
+        table = Sparse.of(rule.rule.values) if isinstance(rule.rule, Table) else rule.rule
+        if faults is not None:
+            is_undefined = table.values < 0 if isinstance(table, Lookup) else np.diff(table.starts) == 0
+            if is_undefined.any() and (is_fault := is_undefined[row]).any():
+                faults.append((rule, paths.where(is_fault)))
+                paths, row = paths.where(~is_fault), row[~is_fault]
         live = {name: x for name, x in paths.columns.items() if name in kept or last_use.get(name, -1) > place}
         has_dropped = not live.keys() >= {name for name in paths.columns if name not in columns}
         paths = paths._replace(columns=live)
-        if values is None:
-            paths, values = _branched(paths, rule.rule.values, row, context)
+        if isinstance(table, Lookup):
+            values = table.values[row]
+        else:
+            paths, values = _branched(paths, table, row, context)
             draws += 1
         paths.columns[rule.name] = values
         # Draws that are summed out would otherwise multiply, as in a sum of twenty dice.
@@ -66,18 +82,14 @@ def code_of(columns: Sequence[Ints], sizes: Sequence[int], count: int) -> Ints:
     return code
 
 
-def _branched(paths: Paths, table: Floats, row: Ints, context: Context) -> tuple[Paths, Ints]:
-    rows, values = table.nonzero()
-    widths = np.bincount(rows, minlength=len(table))
-    own = widths[row]
-    total = int(own.sum())
+def _branched(paths: Paths, table: Sparse, row: Ints, context: Context) -> tuple[Paths, Ints]:
+    widths = np.diff(table.starts)[row]
+    total = int(widths.sum())
     limits.require(total, limits.TRANSITIONS, "transitions between states")
-    context.reserve(8.0 * total * (len(paths.columns) + 6), "listing the transitions", "try `using particles`")
-    cells = np.arange(total) + (widths.cumsum()[row] - own.cumsum()).repeat(own)
-    columns = {name: column.repeat(own) for name, column in paths.columns.items()}
-    return Paths(paths.sources.repeat(own), paths.chances.repeat(own) * table[rows, values][cells], columns), values[
-        cells
-    ]
+    context.reserve(8.0 * total * (len(paths.columns) + 6), "listing the transitions")
+    cells, columns = spans(table.starts[row], widths), {name: x.repeat(widths) for name, x in paths.columns.items()}
+    chances = paths.chances.repeat(widths) * table.chances[cells]
+    return Paths(paths.sources.repeat(widths), chances, columns), table.positions[cells]
 
 
 def _merged(paths: Paths, sizes: Sequence[int]) -> Paths:

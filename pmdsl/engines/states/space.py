@@ -15,6 +15,7 @@ from pmdsl.core.context import Context
 from pmdsl.core.errors import LimitReached
 from pmdsl.core.labels import SAFE_INTEGER, Domain
 from pmdsl.engines.states.paths import Paths, code_of, follow
+from pmdsl.variables.conditional import flattened
 from pmdsl.variables.model import Variable
 
 # Up to this many combinations, listing them all is quicker than finding which can be reached.
@@ -24,13 +25,17 @@ _MOST_ROUNDS = 64
 
 
 class Move(NamedTuple):
-    """One step: tabulated rules, parents first, and for each part of the state the name that has its next value.
+    """One step: its rules, parents first, and for each part of the state the name that has its next value.
 
     A part with no such name does not exist yet, and stays at position 0.
     """
 
-    rules: Sequence[Variable]
+    written: Sequence[Variable]
     results: Sequence[str | None]
+
+    @property
+    def rules(self) -> list[Variable]:
+        return [step for rule in self.written for step in flattened(rule)]
 
 
 class Matrix(NamedTuple):
@@ -91,7 +96,7 @@ class Space:
     @cached_property
     def columns(self) -> dict[str, Ints]:
         """Each part's position in each state."""
-        return self._decoded(np.arange(self.size) if self.codes is None else self.codes, self.parts)
+        return self.decoded(np.arange(self.size) if self.codes is None else self.codes, self.parts)
 
     def explore(self, opening: Sequence[Move], general: Move, before: Sequence[str], wants_all: bool = False) -> None:
         """Keep only the states that can be reached, where that pays. `before` names the parts as a move's rules do."""
@@ -100,36 +105,49 @@ class Space:
             return
         frontier, found = np.zeros(1, np.int64), set[int]()
         for move in opening:
-            frontier = np.unique(self._followed(move, frontier, before, ())[1])
+            frontier = np.unique(self.followed(move, frontier, before, ())[1])
             found.update(frontier.tolist())
         frontier, rounds = np.array(sorted(found)), 0
         while len(frontier):
             if can_list and ((rounds := rounds + 1) > _MOST_ROUNDS or 8 * len(found) > self.size):
                 return
-            reached = np.unique(self._followed(general, frontier, before, ())[1]).tolist()
+            reached = np.unique(self.followed(general, frontier, before, ())[1]).tolist()
             frontier = np.array([code for code in reached if code not in found], np.int64)
             found.update(frontier.tolist())
             limits.require(len(found), limits.STATES, "states")
-        self.codes = np.array(sorted(found))
-        self.size = len(found)
+        self.restrict(np.array(sorted(found)))
+
+    def restrict(self, codes: Ints) -> None:
+        """Keep only these combinations, which rise."""
+        if len(codes) < self.size:
+            self.codes, self.size = codes, len(codes)
+            vars(self).pop("columns", None)
 
     def paths(
         self, move: Move, states: Ints | None, before: Sequence[str], kept: Collection[str] = ()
     ) -> tuple[Paths, Ints]:
         """The paths of a move from these states, or from before the first step, and the state where each ends."""
         codes = np.zeros(1, np.int64) if states is None else states if self.codes is None else self.codes[states]
-        paths, ends = self._followed(move, codes, before, kept)
+        paths, ends = self.followed(move, codes, before, kept)
         if states is not None and len(states) < self.size:
             paths = paths._replace(sources=states[paths.sources])
         return paths, ends if self.codes is None else self.codes.searchsorted(ends)
 
-    def _followed(self, move: Move, codes: Ints, before: Sequence[str], kept: Collection[str]) -> tuple[Paths, Ints]:
+    def followed(
+        self,
+        move: Move,
+        codes: Ints,
+        before: Sequence[str],
+        kept: Collection[str],
+        faults: list[tuple[Variable, Paths]] | None = None,
+    ) -> tuple[Paths, Ints]:
+        """As `paths`, from and to the codes of combinations."""
         results = {name for name in move.results if name}
-        columns = self._decoded(codes, before)
-        paths = follow(columns, len(codes), move.rules, results.union(kept), self.domain_of, self.context)
+        columns = self.decoded(codes, before)
+        paths = follow(columns, len(codes), move.rules, results.union(kept), self.domain_of, self.context, faults)
         count = len(paths.sources)
         ends = [paths.columns[name] if name else np.zeros(count, np.int64) for name in move.results]
         return paths, code_of(ends, self.sizes, count)
 
-    def _decoded(self, codes: Ints, names: Sequence[str]) -> dict[str, Ints]:
+    def decoded(self, codes: Ints, names: Sequence[str]) -> dict[str, Ints]:
         return dict(zip(names, np.unravel_index(codes, self.sizes) if names else (), strict=True))

@@ -13,7 +13,7 @@ from pmdsl.core.errors import Error
 from pmdsl.core.labels import BOOLEAN, Domain, label_text
 from pmdsl.engines.factors.graph import Graph, Node
 from pmdsl.kinds.bayes.model import Network
-from pmdsl.variables.model import Formula, Table, Variable, Weight, hidden_name
+from pmdsl.variables.model import Formula, Lookup, Table, Variable, Weight, hidden_name
 
 
 class Compiled:
@@ -60,7 +60,7 @@ class Compiled:
 
 
 def node_of(variable: Variable, index: dict[str, int]) -> Node:
-    assert variable.rule is not None and not isinstance(variable.rule, Formula)
+    assert isinstance(variable.rule, Table | Lookup)
     return Node(variable.domain.size, tuple(map(index.__getitem__, variable.parents)), variable.rule)
 
 

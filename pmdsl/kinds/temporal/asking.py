@@ -54,6 +54,7 @@ class Asking:
             [x for x in formulas if x not in inputs],
             self.given.more(inputs) if inputs else self.given,
         )
+        self._refuse_actions(mentioned(inputs) if not formulas else ())
         densities = self._densities(formulas or self.given.terms)
         if densities and formulas and not in_logs:
             hint = "ask for a range with `<` or `>`, or for the log of its density with `logP`"
@@ -194,6 +195,14 @@ class Asking:
     def _shaped(self, steps: range, found: ByStep) -> Table:
         """A column for each value of one variable, or one for each of several variables."""
         keys = {name: MOMENTS if (domain := self.process.domain(name)).is_real else domain for name in found}
+        # A count has too many values for a column each.
+        for name in [name for name in found if name in self.process.counts]:
+            if found[name].dtype == object:
+                keys[name] = MOMENTS
+                continue
+            mean = found[name] @ (values := keys[name].column.astype(np.float64))
+            spread = np.sqrt((found[name] * np.square(values - mean[:, None])).sum(axis=1))
+            found, keys[name] = {**found, name: np.column_stack([mean, spread])}, MOMENTS
         columns: dict[str, Any] = dict(found)
         if len(found) == 1:
             (name, rows), *_ = found.items()

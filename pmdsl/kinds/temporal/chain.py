@@ -19,7 +19,7 @@ from pmdsl.engines.states.paths import Paths
 from pmdsl.engines.states.space import Matrix, Move, Space
 from pmdsl.kinds.temporal.emission import Emission
 from pmdsl.variables.arrows import ancestors
-from pmdsl.variables.conditional import flattened
+from pmdsl.variables.defining import is_cut
 from pmdsl.variables.model import Lookup, Variable, is_tabulated, renamed
 from pmdsl.variables.timed.model import Process, evenly, lag_of, lagged
 
@@ -39,6 +39,7 @@ class Chain:
         pinned: Collection[str] = (),
         constants: Mapping[str, float] = {},
         is_long_run: bool = False,
+        explores: bool = True,
     ) -> None:
         self.process = process
         self.context = context
@@ -60,7 +61,8 @@ class Chain:
         # The step from which every move is the same.
         self.general = max([steps[1], *(step + 1 for step, own in zip(steps, rules, strict=True) if own != rules[-1])])
         self.programs = [self._move(step) for step in range(process.first, self.general + 1)]
-        self.space.explore(self.programs[:-1], self.programs[-1], self.before, is_long_run)
+        if explores:
+            self.space.explore(self.programs[:-1], self.programs[-1], self.before, is_long_run)
         self._emissions: dict[tuple[int, tuple[str, ...]], Emission] = {}
         self.kept: Collection[str] = ()
 
@@ -83,6 +85,12 @@ class Chain:
         if not self.kept:
             del self.paths
         return moves
+
+    @cached_property
+    def cut(self) -> list[str]:
+        """The streams whose endless tail was cut, and which something else depends on."""
+        names = [name for name in (*self.inner, *self.outer) if name not in self.process.counts]
+        return [name for name in names if any(map(is_cut, self.process.streams[name].rules))]
 
     @cached_property
     def special_steps(self) -> set[int]:
@@ -166,4 +174,4 @@ class Chain:
                 rules[later.name] = later
         order = ancestors(rules, lambda name: [parent for parent in rules[name].parents if parent in rules])
         results = [part if part in rules or part in self.before else None for part in self.space.parts]
-        return Move([step for name in order for step in flattened(rules[name])], results)
+        return Move([rules[name] for name in order], results)

@@ -44,7 +44,7 @@ class Inference(NamedTuple):
             joint: Table = solver.probability([Ref(At("X", step)), Ref(At("Y", step))])
             shares = np.array(joint.columns["P"], np.float64).reshape(process.grid.cells.shape)
             return draw.on_map(process.grid, shares, [*caption, *[f"at step {step:,}"] * bool(self.span)])
-        if self.tables:
+        if self.tables and not process.counts.intersection(self.tables):
             own = {
                 x: rows if rows.ndim > 1 else np.eye(process.domain(x).size)[rows] for x, rows in self.tables.items()
             }

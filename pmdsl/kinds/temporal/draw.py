@@ -11,7 +11,7 @@ import numpy as np
 
 from pmdsl.core import drawing, limits
 from pmdsl.core.arrays import Array, Flags, Floats
-from pmdsl.core.drawing import Diagram, cell, escaped, heading
+from pmdsl.core.drawing import Diagram, cell, escaped, heading, shade
 from pmdsl.core.labels import base_of, label_text
 from pmdsl.kinds.bayes.draw import Marks, add_node, share_text
 from pmdsl.kinds.temporal.chain import Chain
@@ -27,7 +27,6 @@ MOST_STATES = 40
 _MOST_TRELLIS_STEPS, _MOST_TRELLIS_STATES = 16, 8
 _MOST_COLUMNS, _MOST_ROWS, _MOST_NUMBERED = 120, 24, 20
 _PATH = "#d9480f"
-_HEAT = np.array([[255, 255, 255], [59, 125, 216]])
 
 
 def slices(
@@ -180,9 +179,9 @@ def by_step(given: Given, steps: range, tables: Mapping[str, Array], caption: Se
                 title += f", {own.min():.4g} to {own.max():.4g}"
             texts = [f"{x:.4g}" if domain.is_real else share_text(x) for x in own]
             cells = [
-                cell(text, bgcolor=_shade(x), width=48)
+                cell(text, bgcolor=shade(x), width=48)
                 if has_numbers
-                else f'<TD WIDTH="7" CELLPADDING="0" BGCOLOR="{_shade(x)}"></TD>'
+                else f'<TD WIDTH="7" CELLPADDING="0" BGCOLOR="{shade(x)}"></TD>'
                 for text, x in zip(texts, shades, strict=True)
             ]
             rows.append([cell(title, align="left"), *cells])
@@ -208,12 +207,6 @@ def _map(grid: Grid, shares: Floats | None) -> str:
             text, colour = str(grid.cells[x, y]).strip(".#"), "white" if grid.is_free[x, y] else drawing.MUTED
             if shares is not None and grid.is_free[x, y]:
                 text = f"{shares[x, y]:.2f}" if is_small and shares[x, y] >= 0.005 else ""
-                colour = _shade(shares[x, y] / shares.max())
+                colour = shade(shares[x, y] / shares.max())
             rows[-1].append(cell(text, bgcolor=colour, **size))
     return drawing.sheet([*rows, [cell(""), *(cell(str(x + 1)) for x in range(width))]])
-
-
-def _shade(share: float) -> str:
-    return "#{:02x}{:02x}{:02x}".format(
-        *np.rint(_HEAT[0] + 0.85 * min(max(share, 0), 1) * (_HEAT[1] - _HEAT[0])).astype(int)
-    )

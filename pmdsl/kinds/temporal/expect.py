@@ -96,6 +96,7 @@ class Counting(Expectation):
 
 class HiddenChain(Expectation):
     method = "Baum-Welch"
+    has_idle_value = False  # whether, in the last pass, some hidden value had no data
 
     def expect(self, process: Process, tally: Tally | None) -> float:
         chain = Chain(process, self.context, self.timeline.tracks)
@@ -123,6 +124,13 @@ class HiddenChain(Expectation):
         for emission, totals in by_symbol.items():
             _add_readings(emission, emission.symbols or {}, totals.T, tally)
         _add_moves(chain, counts, tally)
+        visits = counts.starts + np.bincount(
+            np.concatenate([x.targets for x in chain.moves.matrices]), counts.transitions, chain.space.size
+        )
+        hidden = [part for part in chain.space.parts if base_of(part) not in self.timeline.tracks]
+        self.has_idle_value = not process.grid and any(
+            np.bincount(chain.space.columns[x], visits).min() < 0.01 for x in hidden
+        )
         return log
 
 

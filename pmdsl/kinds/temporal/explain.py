@@ -51,7 +51,9 @@ def passes(run: Run, is_smoothed: bool) -> list[Step]:
             text = f"predict {run.jumps[position]:,} steps at once, by a power of the matrix"
         if seen:
             columns |= {"likelihood": np.exp(logs[states, position]), "updated": opening[position, states]}
-            text += f"; then update on {', '.join(seen)}, and normalise"
+            with np.errstate(divide="ignore"):
+                total = score_text(float(np.logaddexp.reduce(np.log(ahead) + logs[:, position])), 6)
+            text += f"; then update on {', '.join(seen)}, and divide by the sum, {total}"
         steps.append(Step(f"Step {step:,}: {text}.", _left_out(moves.size), Table(columns)))
     if run.length > shown:
         jumps = [f"a power of the matrix takes {x:,} steps at once" for at, x in run.jumps.items() if at >= shown]
@@ -60,8 +62,14 @@ def passes(run: Run, is_smoothed: bool) -> list[Step]:
         )
     if is_smoothed:
         posteriors = run.trellis.smoothed()[1][:shown]
-        text = "Smooth: from the last step back, multiply each by the likelihood of all later evidence, and normalise."
-        steps.append(Step(text, table=_by_step(chain, timeline, posteriors, _likeliest(posteriors.sum(axis=0)))))
+        text = "Smooth: multiply each updated belief by that."
+        states, filtered = _likeliest(posteriors.sum(axis=0)), opening[:shown]
+        ratios = np.divide(posteriors, filtered, out=np.full(filtered.shape, None), where=filtered > 0)
+        back = (
+            "Go back: find the likelihood of all later evidence in each state, over its mean under the updated belief."
+        )
+        steps.append(Step(back, table=_by_step(chain, timeline, ratios, states)))
+        steps.append(Step(text, table=_by_step(chain, timeline, posteriors, states)))
     if run.trellis.was_in_logs:
         steps.append(Step("Some state became too unlikely for a float and mattered later, so this ran in logarithms."))
     return steps
@@ -99,12 +107,21 @@ def kalman(model: LinearModel, timeline: Timeline, is_smoothed: bool) -> list[St
         if seen:
             columns |= {"updated mean": means[position, : len(parts)], "updated sd": _sds(covs[position])[: len(parts)]}
             text += f"; then update on {', '.join(seen)}, by the gain times the surprise"
+            values = [timeline.values(name, position, position + 1)[0] for name in model.readings]
+            for place in np.flatnonzero(~np.isnan(values)).tolist() if np.isfinite(values).sum() == 1 else ():
+                h, d, R = (array[kinds[position], place] for array in systems[3:6])
+                columns["gain"] = (cov @ h / (h @ cov @ h + R))[: len(parts)]
+                text += f", {number_text(float(values[place] - d - h @ mean))}"
         steps.append(Step(f"Step {timeline.steps[position]:,}: {text}.", table=Table(columns)))
     if length > _MOST_STEPS:
         steps.append(Step(f"Go on in the same way to step {timeline.steps[-1]:,}."))
     if is_smoothed:
+        means = model.filter(timeline, True, True)[1][:_MOST_STEPS]
+        table = Table(
+            {"step": list(timeline.steps[: len(means)]), **{f"mean of {x}": means[:, at] for at, x in enumerate(parts)}}
+        )
         steps.append(
-            Step("Smooth: from the last step back, correct each by how far the next moved from its prediction.")
+            Step("Smooth: from the last step back, correct each by the surprises that came later.", table=table)
         )
     return steps
 

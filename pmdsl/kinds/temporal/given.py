@@ -12,9 +12,10 @@ from pmdsl.core.series import Series
 from pmdsl.core.terms import Op, Ref, is_op, mentioned, substituted
 from pmdsl.evaluation.functions import assignment
 from pmdsl.kinds.bayes.problem import conjuncts
-from pmdsl.kinds.temporal.track import Track
 from pmdsl.syntax import spell
+from pmdsl.variables.defining import is_cut
 from pmdsl.variables.timed.model import Process, lag_of
+from pmdsl.variables.timed.track import Track
 
 
 def is_listed(term: Value) -> bool:
@@ -100,6 +101,10 @@ class Given:
     def require_inputs(self, asked: Mapping[str, int]) -> None:
         """Refuse to go on without an action, or an unwritten start, that bears on these streams up to these steps."""
         process = self.process
+        is_forced = any(is_op(term, "do") for term in self.others)
+        process.require_defined(
+            max([process.first, *asked.values(), self.last]) if process.undefined else 0, not is_forced
+        )
         if not process.actions and not process.unstarted:
             return
         for name, steps in needed_steps(process, [*asked.items(), *self.reached.items()]).items():
@@ -121,7 +126,10 @@ class Given:
         parts += [f"`{spell.text_of(test)}`" for test in self.tests.get(step, ())]
         cause = f"{listing(parts)} has probability 0" if parts else "it has probability 0"
         after = " after what came before" * (step > max(self.process.first, 1))
-        return ImpossibleEvidence(f"the evidence is impossible at step {step:,}: {cause}{after}")
+        cut = [name for name, stream in self.process.streams.items() if any(map(is_cut, stream.rules))]
+        cut = [name for name in cut if name not in self.process.counts or name in mentioned(self.tests.get(step, ()))]
+        hint = cut_remark(self.process, cut[0]) if cut else None
+        return ImpossibleEvidence(f"the evidence is impossible at step {step:,}: {cause}{after}", hint=hint)
 
     def _take(self, term: Value, may_start: bool) -> None:
         process = self.process
@@ -187,6 +195,11 @@ class Given:
         if old not in (None, value := track.value_of(label)):
             raise ImpossibleEvidence(f"the evidence is impossible: `{At(name, step)}` has two values")
         track.points[step] = value
+
+
+def cut_remark(process: Process, name: str) -> str:
+    labels = process.domain(name).labels
+    return f"`{name}` is cut after {max(labels)}; to go on, declare `var {name}: {min(labels)}..{3 * max(labels)}`"
 
 
 def check_early(process: Process, track: Track) -> None:

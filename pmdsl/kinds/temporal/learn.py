@@ -20,7 +20,7 @@ from pmdsl.kinds.temporal.expect import Counting, Expectation, HiddenChain, Nois
 from pmdsl.kinds.temporal.timeline import Timeline
 from pmdsl.variables.conditional import conditional, flattened
 from pmdsl.variables.floats import Arithmetic
-from pmdsl.variables.parameters import FormulaParameters, Parameters, TableParameters, parameters_of
+from pmdsl.variables.parameters import FormulaParameters, Parameters, parameters_of
 from pmdsl.variables.timed.model import Process, lag_of, lagged
 from pmdsl.variables.timed.save import as_written
 
@@ -52,19 +52,21 @@ class Fitting(em.Learner[Numbers, Numbers]):
         self.parts: dict[Rule, Parameters] = {}
         self.sets: dict[Rule, int] = {}
         self.leaders: list[Parameters] = []
+        readings = [name for name in timeline.tracks if name not in process.actions]
         shared: dict[object, int] = {}
         for key, variable in self.way.rules(process, self.names):
             part = parameters_of(variable, self.arithmetic, isinstance(self.way, Noise))
             if process.grid and variable.span is process.grid.span:
                 continue
             self.parts[key] = part
-            part.has_own_domain = key.name in process.counts
-            if key.name in timeline.tracks and timeline.tracks[key.name].is_number:
-                values = timeline.values(key.name, 0, len(timeline.steps))
+            part.has_own_domain = key.name in process.counts and not process.streams[key.name].is_declared
+            # A hidden number takes its scale from the readings.
+            source = key.name if key.name in timeline.tracks or not isinstance(self.way, Noise) else readings[0]
+            if source in timeline.tracks and timeline.tracks[source].is_number:
+                values = timeline.values(source, 0, len(timeline.steps))
                 values = values[~np.isnan(values)]
                 part.readings = values[:: len(values) // _READINGS + 1]
-            if isinstance(part, TableParameters) and isinstance(self.way, Counting):
-                part.is_counted = True
+            part.is_counted = isinstance(self.way, Counting)
             span = variable.span
             place = (span.source, span.start, part.written.shape, part.written.tobytes()) if span else key
             self.sets[key] = shared.setdefault(place, len(shared))
@@ -129,7 +131,9 @@ class Fitting(em.Learner[Numbers, Numbers]):
     def scattered(self, numbers: Numbers, random: np.random.Generator) -> Numbers:
         return [part.scattered(own, random) for part, own in zip(self.leaders, numbers, strict=True)]
 
-    def is_symmetric(self, numbers: Numbers) -> bool:
+    def is_stuck(self, numbers: Numbers) -> bool:
+        if isinstance(self.way, HiddenChain) and self.way.has_idle_value:
+            return True
         process = self.model(numbers)
         hidden = [name for name in self.names if name not in self.timeline.tracks and not process.domain(name).is_real]
         for name in hidden if isinstance(self.way, HiddenChain) else ():
@@ -147,6 +151,9 @@ class Fitting(em.Learner[Numbers, Numbers]):
                 yield from part.remarks(climb.numbers[place], climb.sums[place], title)
                 if isinstance(part, FormulaParameters) and part.has_fixed_numbers and not isinstance(self.way, Noise):
                     yield f"numbers inside a formula of `{title}` are kept as written"
+        early = [x for x in self.process.persistent if x in self.timeline.tracks and self.process.births[x] < 1]
+        if early:
+            yield f"the data begins at step 1, so `{At(early[0], 0)}` is hidden; for plain counts, start at step 1"
         if isinstance(self.way, Noise):
             yield "only the noise is estimated: the start and the means are kept as written"
         for name, stream in self.process.streams.items():

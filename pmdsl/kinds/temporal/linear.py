@@ -119,7 +119,8 @@ class LinearModel:
                 raise LimitReached("this model grows without bound, and its numbers become too large for floats")
         if is_smoothed:
             kinds = timeline.kinds(0, length, self.process.settled) if kinds is None else kinds
-            kalman.smooth(systems, kinds, means, covs, self.context)
+            readings = np.array([timeline.values(x, 0, length) for x in self.readings]).reshape(-1, length)
+            kalman.smooth(systems, kinds, readings, means, covs, self.context)
         return (float(log), means, covs) if is_kept else (float(log), mean[None], cov[None])
 
     def row(self, form: Linear, columns: dict[str, Array], count: int) -> tuple[Floats, Floats]:
@@ -161,15 +162,18 @@ class LinearModel:
         state = np.zeros((count, size, width))
         for place, part in enumerate(self.parts):
             state[:, place] = rows.get(part, 0)
-        H, (d, R) = np.zeros((count, len(self.readings), size)), np.zeros((2, count, len(self.readings)))
+        H, (d, R, own) = np.zeros((count, len(self.readings), size)), np.zeros((3, count, len(self.readings)))
         for place, name in enumerate(self.readings if count else ()):
+            if not (reading := process.rule_at(name, step)):
+                continue
+            own[:, place] = self._noise(reading, columns)
             if name in self.inner:
                 H[:, place, self.parts.index(name)] = 1
-            elif reading := process.rule_at(name, step):
+            else:
                 H[:, place], d[:, place] = self.row(self.forms[id(reading)], columns, count)
-                R[:, place] = self._noise(reading, columns)
+                R[:, place] = own[:, place]
         loadings = state[:, :, size + 1 :]
-        return Systems(state[:, :, :size], state[:, :, size], loadings @ loadings.mT, H, d, R)
+        return Systems(state[:, :, :size], state[:, :, size], loadings @ loadings.mT, H, d, R, own)
 
 
 def _stacked(systems: Sequence[Systems]) -> Systems:

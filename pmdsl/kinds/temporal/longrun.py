@@ -10,8 +10,8 @@ import numpy as np
 
 from pmdsl.core import limits
 from pmdsl.core.arrays import Flags, Floats
-from pmdsl.core.errors import Error, Unsupported
-from pmdsl.core.labels import At, Value
+from pmdsl.core.errors import Error, LimitReached, Unsupported
+from pmdsl.core.labels import At, Value, base_of
 from pmdsl.core.shapes import MOMENTS, Distribution, Estimate, Record, Table, numbers_in
 from pmdsl.core.terms import mentioned
 from pmdsl.engines.chains import kalman, longrun
@@ -19,11 +19,14 @@ from pmdsl.engines.chains.classes import closed_classes
 from pmdsl.engines.chains.trellis import Stuck
 from pmdsl.kinds.temporal.backends.forward_backward import Solver
 from pmdsl.kinds.temporal.chain import Chain
+from pmdsl.kinds.temporal.given import cut_remark
 from pmdsl.kinds.temporal.linear import LinearModel
 from pmdsl.kinds.temporal.run import Run, moments
 from pmdsl.kinds.temporal.timeline import Timeline
+from pmdsl.variables.defining import is_cut
 from pmdsl.variables.floats import Arithmetic
 from pmdsl.variables.population import Population
+from pmdsl.variables.timed.model import lag_of
 
 _MOST_CLASSES = 1000
 
@@ -75,12 +78,18 @@ def first_passage(solver: Solver, event: Sequence[Value], is_time: bool) -> Outc
     _require_constant_actions(solver, names, may_observe=True)
     if given.others or (given.start and given.reached):
         raise Unsupported("here the evidence is about single steps, or says where to start, and not both")
+    if reals := [name for name in process.ancestors(names) if process.domain(name).is_real]:
+        hint = "ask `P` about a span of steps, as in `P(any(X[t] > 2 for t in 1..50))`"
+        raise Unsupported(f"this needs discrete variables, and `{reals[0]}` is continuous", hint=hint)
     chain = solver.chain(given, (), names, is_long_run=bool(given.start))
     states = Population(chain.space.columns, np.ones(chain.space.size), Arithmetic(process.domain, solver.context))
     goals, matrix = states.holds(event), chain.moves.matrices[-1]
     values, bound = (longrun.hitting_time if is_time else longrun.reach)(matrix, goals, solver.context)
+    cut = [name for name in process.ancestors(names) if any(map(is_cut, process.streams[name].rules))]
+    if cut and (not goals.any() or (is_time and 1e9 < values.min(where=~goals, initial=math.inf) < math.inf)):
+        raise LimitReached(f"this event lies in the far tail of `{cut[0]}`", hint=cut_remark(process, cut[0]))
     if given.start:
-        result = _from_start(values, states.holds(given.start), matrix.targets)
+        result = _from_start(chain, values, states.holds(given.start))
     else:
         now = max(given.last, process.first)
         given.require_inputs(dict.fromkeys(process.ancestors(names), now + process.settled))
@@ -123,15 +132,26 @@ def _require_constant_actions(solver: Solver, names: Sequence[str], may_observe:
             raise Error(f"the long run needs one value of the action `{name}` for every step", hint=hint)
 
 
-def _from_start(values: Floats, is_start: Flags, entered: Floats) -> float:
+def _from_start(chain: Chain, values: Floats, is_start: Flags) -> float:
+    """The answer from the states that fit. What is drawn afresh at that step is averaged over."""
+    process, space = chain.process, chain.space
+    inflow = chain.moves.matrices[-1].pushed(np.ones(space.size))
     # A state that no step leads to may pair a variable with a wrong value of its own function.
-    is_entered = np.bincount(entered, minlength=len(values)) > 0
-    own = values[is_start & is_entered if (is_start & is_entered).any() else is_start]
-    if not len(own):
+    states = np.flatnonzero(is_start & (inflow > 0) if (is_start & (inflow > 0)).any() else is_start)
+    if not len(states):
         raise Error("no state fits this start")
-    if not np.allclose(own, own[0], 1e-9, 1e-12):
-        raise Error("this start leaves the state open, and the answer depends on it", hint="give each state variable")
-    return float(own[0])
+    if np.allclose(values[states], values[states[0]], 1e-9, 1e-12):
+        return float(values[states[0]])
+    for part in (part for part in space.parts if np.ptp(space.columns[part][states])):
+        parents = [
+            x
+            for name in process.ancestors([base_of(part)])
+            if name not in process.persistent
+            for x in process.streams[name].parents
+        ]
+        if lag_of(part) or part in process.persistent or any(map(lag_of, parents)) or not inflow[states].all():
+            raise Error(f"this start leaves `{part}` open, and the answer depends on it", hint="give its value too")
+    return float(inflow[states] @ values[states] / inflow[states].sum())
 
 
 def _seen_as(chain: Chain, names: Sequence[str], shares: Floats, bound: float | None) -> Value:

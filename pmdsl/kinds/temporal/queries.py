@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from pmdsl.core.source import NOWHERE
 from pmdsl.core.terms import Op, Ref, Term
 from pmdsl.evaluation.evaluator import Evaluator
 from pmdsl.evaluation.findings import Findings
+from pmdsl.evaluation.functions import whole_number
 from pmdsl.evaluation.model import Model, data_from_python
 from pmdsl.evaluation.query import Data, Evidence, Formula, Parts, Variable, maker, query
 from pmdsl.evaluation.scope import Overrides, Scope, Vocabulary
@@ -33,7 +34,7 @@ from pmdsl.kinds.temporal.sequences import Sorter
 from pmdsl.kinds.temporal.timeline import Timeline
 from pmdsl.syntax import spell, tree
 from pmdsl.variables.timed.model import Process
-from pmdsl.variables.timed.vocabulary import ByStream, TimedVocabulary
+from pmdsl.variables.timed.vocabulary import vocabulary_of
 
 if TYPE_CHECKING:
     from pmdsl.kinds.bayes.queries import BayesNet
@@ -52,6 +53,12 @@ class MarkovChain(Model):
 
     kind = "markov"
     backends = BACKENDS
+    stand_ins: ClassVar[Mapping[str, str]] = {
+        "mpe": "viterbi",
+        "map": "viterbi",
+        "posterior": "smooth",
+        "marginals": "smooth",
+    }
 
     def __init__(self, process: Process, context: Context, constants: Scope | None = None) -> None:
         super().__init__(process.name, context)
@@ -106,7 +113,7 @@ class MarkovChain(Model):
         asking, sorter = self._asking(given, using, options)
         first = asking.given.last + 1
         return _noted(
-            asking.table(self._asked([variable]), range(first, first + _whole(steps, "steps", 1)), False), sorter
+            asking.table(self._asked([variable]), range(first, first + whole_number(steps, "steps", 1)), False), sorter
         )
 
     @query("a record of `path` and `logP`, its joint with the evidence")
@@ -150,8 +157,8 @@ class MarkovChain(Model):
         from pmdsl.kinds.temporal.sampling import sample
 
         asking, sorter = self._asking(given, "auto", {})
-        start = self.context.seed if seed is None else _whole(seed, "seed", 0)
-        table = sample(asking.given, _whole(n, "n", 1), start, self.context)
+        start = self.context.seed if seed is None else whole_number(seed, "seed", 0)
+        table = sample(asking.given, whole_number(n, "n", 1), start, self.context)
         told = [Step(f"Draw each step from its rules, given the steps before and any evidence (seed {start}).")]
         return _noted(Answer(table, None, "sampled", Told(self.process, told)), sorter)
 
@@ -165,6 +172,7 @@ class MarkovChain(Model):
             raise Error(
                 f"`{unstarted[0]}` has no start to unroll from", hint=f"write one, as in `{unstarted[0]}[1] ~ …`"
             )
+        self.process.require_defined(as_integer(n))
         return net_of(unroll(self.process, self.process.streams, as_integer(n), self.context), self.context)
 
     @maker("a new model")
@@ -189,12 +197,13 @@ class MarkovChain(Model):
         options = {
             "smoothing": float(smoothing),
             "tolerance": float(tolerance),
-            "restarts": _whole(restarts, "restarts", 0),
+            "restarts": whole_number(restarts, "restarts", 0),
         }
-        options["iterations"] = _whole(iterations, "iterations", 1)
-        options["seed"] = self.context.seed if seed is None else _whole(seed, "seed", 0)
+        options["iterations"] = whole_number(iterations, "iterations", 1)
+        options["seed"] = self.context.seed if seed is None else whole_number(seed, "seed", 0)
         sorter = Sorter(self.process)
         timeline = Timeline.joined(self.process, sorter.sequences(data, by))
+        self.process.require_defined(np.max(timeline.steps))
         texts = [keep] if isinstance(keep, str | Term) else keep
         kept = [term for text in texts for term in (self.parsed(text, "Parts") if isinstance(text, str) else [text])]
         process, training = fit(self.process, timeline, kept, options, self.context)
@@ -247,6 +256,12 @@ class MarkovChain(Model):
         if process.grid and process.grid.is_exit.any():
             hint = "here a cell is `.`, `#` or `S`"
             findings.add(Error("a number in a grid is an exit, which belongs in an `mdp`", process.grid.span, hint))
+        if not findings.failures:
+            from pmdsl.kinds.temporal.faults import completed
+
+            with findings.at(block.name.span):
+                process = completed(process, evaluator.context)
+                process.require_defined(process.settled)
         return cls(process, evaluator.context, constants)
 
     @classmethod
@@ -255,10 +270,7 @@ class MarkovChain(Model):
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        streams = self.process.streams
-        statics = {name for name, stream in streams.items() if stream.role == "static"}
-        domains = ByStream({name: stream.domain for name, stream in streams.items()})
-        return TimedVocabulary(domains, statics, self.process.grid, self._constants)
+        return vocabulary_of(self.process, self._constants)
 
     @property
     def ir(self) -> Process:
@@ -280,8 +292,11 @@ class MarkovChain(Model):
         process = self.process
         sizes = [process.domain(name).size or np.inf for name in process.persistent]
         is_written = all(rule.rule for stream in process.streams.values() for rule in stream.rules)
+        is_written = is_written and not process.undefined
         if self.kind == "markov" and not tables and is_written and 1 < np.prod(sizes, dtype=float) <= draw.MOST_STATES:
-            chain = self._exact(None, False).chain(Given(process, ()), (), process.persistent, is_long_run=True)
+            chain = solver_class("forward_backward")(Given(process, ()), self.context, self._compiled).chain(
+                Given(process, ()), (), process.persistent, is_long_run=True
+            )
             if chain.space.size <= draw.MOST_STATES:
                 return draw.states(chain, ())
         seen = {base_of(name) for term in self.standing.values() for name in term.variables}
@@ -334,6 +349,8 @@ class MarkovChain(Model):
                 for name, value in pairs
                 if value is not None
             ]
+        if isinstance(given, Series) or getattr(given, "ndim", 0) == 1:
+            return [Op("=", (Ref(sorter.reading()), Series.of(given)))]
         if not isinstance(given, Record) and not hasattr(given, "columns"):
             return [
                 x
@@ -355,6 +372,7 @@ class MarkovChain(Model):
 
     def _exact(self, given: Evidence, uses_standing: bool) -> Any:
         evidence = self._given([*(self.standing.values() if uses_standing else ()), *self.formulas(given)], True)
+        self.process.require_defined(np.inf, not evidence.start)
         return solver_class("forward_backward")(evidence, self.context, self._compiled)
 
     def _asked(self, variables: Sequence[Variable]) -> list[str]:
@@ -457,12 +475,6 @@ class HMM(MarkovChain):
 def _noted(answer: Answer, sorter: Sorter) -> Answer:
     answer.notes = [*answer.notes, *sorter.notes]
     return answer
-
-
-def _whole(number: Any, name: str, least: int) -> int:
-    if not is_number(number) or not least <= number < 2**63 or number != int(number):
-        raise Error(f"`{name}` is a whole number, {least} or more")
-    return int(number)
 
 
 def _last(given: Given, name: str) -> int:

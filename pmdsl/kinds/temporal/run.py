@@ -14,8 +14,8 @@ from pmdsl.engines.chains.trellis import Trellis
 from pmdsl.kinds.temporal.chain import Chain
 from pmdsl.kinds.temporal.emission import Emission, Values
 from pmdsl.kinds.temporal.timeline import Timeline
-from pmdsl.kinds.temporal.track import as_array
 from pmdsl.variables.conditional import Calculated
+from pmdsl.variables.timed.track import as_array
 
 # A chunk is short enough to stay in the processor's cache, and to end soon after Ctrl-C.
 _CHUNK_STEPS, _CHUNK_CELLS, _CHUNK_WORK = 2**14, 2**16, 10**8

@@ -35,7 +35,7 @@ def _walk(starts: Ints, targets: Ints, chances: Floats, draws: Floats, path: Int
 
 
 def sample(given: Given, length: int, seed: int, context: Context) -> Table:
-    """Steps 1 to `length`, with a column for each stream."""
+    """Steps 1 to `length`, with a column for each stream. Actions start at the first step, as they do in evidence."""
     process = given.process
     names = [name for name in process.streams if name not in process.actions]
     given.require_inputs(dict.fromkeys(names, length))
@@ -50,7 +50,13 @@ def sample(given: Given, length: int, seed: int, context: Context) -> Table:
     table: dict[str, Array] = {}
     for name, stream in process.streams.items():
         track = given.tracks.get(name)
-        column = columns[name] if name in names else track.take(range(1, length + 1)) if track else None
+        column = (
+            columns[name]
+            if name in names
+            else track.take(range(process.first, process.first + length))
+            if track
+            else None
+        )
         if column is not None:
             table[name] = column if stream.domain.is_real else stream.domain.column[column]
             is_gap = track.is_gap(column) if track else np.arange(1, length + 1) < process.births[name]

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pmdsl.core.errors import Error, listing, unknown
-from pmdsl.core.labels import Domain, Value, base_of, label_text
+from pmdsl.core.labels import Domain, Value, base_of, label_text, loose
 from pmdsl.core.operations import describe, item
 from pmdsl.core.series import Series
 from pmdsl.core.shapes import Record, Table
@@ -36,6 +36,13 @@ class Sorter:
 
     def lists(self, data: Table | Record, ignored: str = "") -> dict[str, Series]:
         columns = dict(data.columns if isinstance(data, Table) else zip(data.keys.texts, data.values, strict=True))
+        for heading in (x for x in columns if loose(x) in ("step", "t") and self.names.find_loosely(x) is None):
+            steps = Series.of(columns[heading])
+            if not ignored and steps.labels is None and (is_skip := np.diff(steps.cells) != 1).any():
+                hint = "give every step a row, with `?` for what is unknown; for several sequences, use `by`"
+                raise Error(
+                    f"the column `{heading}` does not count up by 1, at row {is_skip.argmax() + 2:,}", hint=hint
+                )
         if (headings := data.keys.texts) not in self._matches:
             self._matches[headings] = self._matched([x for x in headings if x != ignored], isinstance(data, Table))
         for heading in self._matches[headings]:
@@ -49,6 +56,11 @@ class Sorter:
         if not all(map(is_listed, parts)) or len({part.args[0].name for part in parts}) < len(parts):
             raise Error("data is a table, a list, or `X = list` once for each variable")
         found = [{part.args[0].name: part.args[1] for part in parts}] if parts else []
+        for shape in (
+            np.shape(part) for part in data if isinstance(part, np.ndarray) and part.shape[1:] not in ((), (1,))
+        ):
+            hint = "pass a list of sequences, or a dict with a column for each variable"
+            raise Error(f"an array of shape {shape} could hold sequences or variables", hint=hint)
         if by is not None and not (data and all(isinstance(data_from_python(part), Table) for part in data)):
             raise Error("`by` splits a table, and this is not one")
         for part in (data_from_python(part) for part in data if not isinstance(part, Term)):

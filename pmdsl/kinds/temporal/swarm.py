@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Collection, Iterator
 
 import numpy as np
@@ -20,6 +21,8 @@ from pmdsl.variables.timed.model import lag_of, lagged
 
 ISLANDS = 20
 _FEWEST_EFFECTIVE = 10
+# The sd of the islands' log likelihoods over the recent steps.
+_RECENT_STEPS, _SAFE_SPREAD, _MOST_SPREAD = 20, 0.5, 2.5
 
 
 class Swarm:
@@ -55,6 +58,8 @@ class Swarm:
         self.parents: Ints | None = None  # of each particle, if the last step began by resampling
         self.effective: dict[int, float] = {}
         self.resamplings = 0
+        self.doubt = 1.0  # how much more than the islands' spread an error may be
+        self._recent = deque([self.island_logs], _RECENT_STEPS)
 
     def walk(self, last: int, is_weighed: bool = True) -> Iterator[int]:
         """Move to each step in turn, and weigh by its evidence."""
@@ -85,12 +90,14 @@ class Swarm:
         return np.asarray(np.exp(logs - logs.max()))
 
     def samples(self, columns: Columns) -> Samples:
-        return Samples(columns, self.weights(), self.simulation.arithmetic, ISLANDS)
+        return Samples(columns, self.weights(), self.simulation.arithmetic, ISLANDS, self.doubt)
 
     def log_likelihoods(self) -> Floats:
         """Each island's estimate."""
         own = self.logs.reshape(ISLANDS, -1)
-        return np.asarray(self.island_logs + np.logaddexp.reduce(own, axis=1) - math.log(own.shape[1]))
+        tops = np.maximum(own.max(axis=1), -1e300)
+        with np.errstate(divide="ignore"):
+            return np.asarray(self.island_logs + tops + np.log(np.exp(own - tops[:, None]).mean(axis=1)))
 
     def _moved(self, step: int) -> list[Floats]:
         process, columns, parts = self.process, self.columns, []
@@ -108,8 +115,15 @@ class Swarm:
                 columns[name] = self.simulation.draw(rule, columns, self.size, self.random)
             else:
                 parts.append(self.simulation.weigh(self.as_observed[id(rule)], value, columns, self.size, self.random))
-                place = (domain.find(int(value)) or 0) if name in process.counts else value
-                columns[name] = np.full(self.size, place)
+                place = domain.find(int(value)) if name in process.counts else value
+                if place is None and {name, At(name, step)} & {
+                    *self.wanted,
+                    *mentioned(self.given.tests.get(step, ())),
+                }:
+                    raise LimitReached(
+                        f"`{At(name, step)}` lies beyond the values that can be listed", hint="declare its range"
+                    )
+                columns[name] = np.full(self.size, place or 0)
         return parts
 
     def _value(self, name: str, step: int) -> float | None:
@@ -120,8 +134,15 @@ class Swarm:
         top = self.logs[np.repeat(self.island_logs > -math.inf, self.size // ISLANDS)].max()
         weights = np.exp(np.minimum(self.logs - top, 0)) if top > -math.inf else np.zeros(1)
         self.effective[step] = effective = float(weights.sum() ** 2 / (weights @ weights or 1))
-        if effective < _FEWEST_EFFECTIVE:
-            fate = f"{self.size:,} of them count as {effective:.1f}" if effective else "none agrees with the evidence"
+        fate = f"{self.size:,} of them count as {effective:.1f}" if effective else "none agrees with the evidence"
+        if effective >= _FEWEST_EFFECTIVE:
+            # Islands that trail the evidence all err the same way, but they come to differ in their likelihoods.
+            self._recent.append(self.log_likelihoods())
+            is_live = np.isfinite(self._recent[-1])
+            spread = float((self._recent[-1][is_live] - self._recent[0][is_live]).std())
+            self.doubt = max(1.0, self.doubt * 0.95, (spread / _SAFE_SPREAD) ** 2)
+            fate = "they no longer cover where the evidence leads" if spread > _MOST_SPREAD else ""
+        if fate:
             hint = f"use more, as in `using particles(count: {10 * self.size})`, or check that step's reading"
             raise LimitReached(f"the particles collapsed at step {step:,}: {fate}", hint=hint)
 

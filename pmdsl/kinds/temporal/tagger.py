@@ -19,8 +19,8 @@ from pmdsl.kinds.temporal.arrays import state_stream, table_stream
 from pmdsl.kinds.temporal.chain import Chain
 from pmdsl.kinds.temporal.run import Run
 from pmdsl.kinds.temporal.timeline import Timeline
-from pmdsl.kinds.temporal.unseen import ANY_WORD, classes_of
 from pmdsl.variables.timed.model import Process
+from pmdsl.variables.timed.unseen import ANY_WORD, classes_of
 
 # Words seen at most this often show what unseen words are like.
 _RARE = 5

@@ -12,8 +12,8 @@ from pmdsl.core.errors import Error, ImpossibleEvidence
 from pmdsl.core.labels import Value, base_of
 from pmdsl.core.series import Series
 from pmdsl.kinds.temporal.given import Given, needed_steps, new_track
-from pmdsl.kinds.temporal.track import Track, as_array, earlier
 from pmdsl.variables.timed.model import Process, lag_of
+from pmdsl.variables.timed.track import Track, as_array, earlier
 
 
 class Timeline(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -17,8 +18,8 @@ from pmdsl.variables.timed.collect import TimedCollector
 from pmdsl.variables.timed.model import Process, Stream, evenly, lag_of, lagged, persisting
 from pmdsl.variables.timed.vocabulary import ByStream, TimedVocabulary
 
-# An undeclared variable's values are found by following its rules, this many times and up to this many values.
-_MOST_ROUNDS, _MOST_VALUES = 120, 2000
+# Undeclared variables' values are found by following their rules this often, up to this many pairs of values.
+_MOST_ROUNDS, _MOST_VALUES = 120, 400
 
 
 def lower(block: tree.Model, scope: Scope, collector: TimedCollector) -> tuple[Process, Scope]:
@@ -35,6 +36,7 @@ class TimedLowering(Lowering):
     """`drafts` are by their names as written, such as `X[0]` and `X'`, and `domains` are by stream."""
 
     collector: TimedCollector
+    is_partial = True
 
     def __init__(self, collector: TimedCollector) -> None:
         super().__init__(collector)
@@ -122,7 +124,8 @@ class TimedLowering(Lowering):
         ]
         grown = list(shared)
         for _ in range(_MOST_ROUNDS):
-            if not grown or any(getattr(self.domains[name], "size", 0) > _MOST_VALUES for name in shared):
+            sizes = sorted(getattr(self.domains[name], "size", 1) for name in shared if name in grown)
+            if not grown or math.prod(sizes[-2:]) > _MOST_VALUES:
                 break
             grown = [base_of(own) for own in formulas if own not in self.done and self._widens(own, self.drafts[own])]
             # Where no formula can give the values, a table's variable is a Boolean.
@@ -132,7 +135,7 @@ class TimedLowering(Lowering):
                     grown.append(name)
         for name in undecided:
             if name in shared and name in grown and not self.findings.errors:
-                hint = f"declare them, as in `var {name}: 0..100`, and keep it within them; or write `var {name}: real`"
+                hint = f"declare them, as in `var {name}: 0..100`, or as `var {name}: real`"
                 self.findings.add(Error(f"the values of `{name}` go on growing", self.spans[name], hint))
             if name not in shared or name in grown:
                 self.domains[name] = None
@@ -181,7 +184,7 @@ class TimedLowering(Lowering):
         if starts := {own.step: rule for own, rule in rules.items() if isinstance(own, At) and not own.is_relative}:
             stream = stream._replace(starts=dict(sorted(starts.items())))
         if general:
-            stream = stream._replace(rule=rules[general[0]], role=role)
+            stream = stream._replace(rule=rules[general[0]], role=role, is_next=getattr(general[0], "step", 0) > 0)
         if stream.rule is None and stream.starts:
             hint = f"give it a next step, as in `{name}' ~ …`; or write `static {name}`; or declare `var {name}[1], …`"
             raise Error(f"`{name}` has a start, but no rule for the steps after it", hint=hint)

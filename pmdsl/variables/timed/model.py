@@ -5,6 +5,7 @@ Every rule is held as for the present step: its variable has its bare name, and 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,7 +17,7 @@ from pmdsl.core.labels import REAL, At, Domain, base_of
 from pmdsl.core.source import Span
 from pmdsl.core.terms import Ref
 from pmdsl.variables.arrows import ancestors, check_acyclic
-from pmdsl.variables.defining import is_endless
+from pmdsl.variables.defining import is_cut, is_wide_count
 from pmdsl.variables.model import Formula, Lookup, Table, Variable
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class Stream(NamedTuple):
     role: str = ""
     is_declared: bool = False
     span: Span | None = None
+    is_next: bool = False  # whether its rule was written for the next step
 
     @property
     def rules(self) -> list[Variable]:
@@ -66,9 +68,18 @@ def evenly(name: str, domain: Domain) -> Variable:
     return Variable(name, domain, (), Table(table, table))
 
 
+class Undefined(NamedTuple):
+    """`error` arises from some state, and from the model's own start at `step`, which may be never."""
+
+    step: float
+    error: Error
+
+
 class Process:
     """`first` is the step at which the model starts. `unstarted` names the variables whose start is not written:
     theirs is a stand-in, which evidence must overrule."""
+
+    undefined: Undefined | None = None
 
     def __init__(
         self, name: str, streams: Iterable[Stream], first: int, unstarted: Sequence[str] = (), grid: Grid | None = None
@@ -83,8 +94,20 @@ class Process:
         """The process with other numbers in these streams."""
         merged = self.streams | {stream.name: stream for stream in streams}
         other = Process(self.name, merged.values(), self.first, self.unstarted, self.grid)
-        vars(other).update({name: vars(self)[name] for name in ("births", "persistent") if name in vars(self)})
+        vars(other).update(
+            {name: vars(self)[name] for name in ("births", "persistent", "undefined") if name in vars(self)}
+        )
         return other
+
+    def require_defined(self, last: float, is_from_start: bool = True) -> None:
+        """Refuse to go up to this step if a rule may be undefined by then."""
+        if self.undefined is None:
+            return
+        step, error = self.undefined
+        if step <= last and step < math.inf:
+            raise Error(f"by step {step:,.0f}, {error.message}", error.span, error.hint)
+        if not is_from_start or self.unstarted:
+            raise Error(error.message, error.span, error.hint)
 
     def domain(self, name: str) -> Domain:
         return self.streams[base_of(name)].domain
@@ -109,12 +132,13 @@ class Process:
 
     @cached_property
     def counts(self) -> set[str]:
-        """The streams with an endless tail and no children, whose readings need no cut."""
+        """The counts with no children, whose readings are weighed by their formula."""
         used = {base_of(parent) for stream in self.streams.values() for parent in stream.parents}
         return {
             name
             for name, stream in self.streams.items()
-            if name not in used and not stream.is_declared and len(stream.rules) == 1 and is_endless(stream.rules[0])
+            if name not in used and len(stream.rules) == 1 and is_wide_count(stream.rules[0])
+            if not (stream.is_declared and is_cut(stream.rules[0]))
         }
 
     def as_observed(self, rule: Variable) -> Variable:
@@ -152,7 +176,7 @@ class Process:
             for step in sorted({*opening, *stream.starts}):
                 if (rule := self.rule_at(name, step)) is not None:
                     self._check_parents(stream, rule, step)
-        if not any(lag_of(parent) for stream in self.streams.values() for parent in stream.parents):
+        if not any(stream.is_next or any(map(lag_of, stream.parents)) for stream in self.streams.values()):
             hint = "give a variable a next step, as in `P(X' | X) { … }`, or make it `static`; or write a `bayes` model"
             raise Error("nothing in this model carries over from one step to the next", hint=hint)
 

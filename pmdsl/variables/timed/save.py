@@ -23,10 +23,14 @@ class _Speller(spell.Speller):
         return spell.stepped(test, row) if isinstance(row, At) else test
 
 
+def speller_of(process: Process) -> spell.Speller:
+    return _Speller({name.partition("[")[0] for name in process.streams} | process.streams.keys() | {"t"})
+
+
 def statements(process: Process, only: Sequence[str]) -> list[tree.Statement]:
     """The statements for every stream, or for `only` those if there are any."""
     domains = ByStream({name: stream.domain for name, stream in process.streams.items()})
-    speller = _Speller({name.partition("[")[0] for name in domains} | domains.keys() | {"t"})
+    speller = speller_of(process)
     written: list[tree.Statement] = []
     grid = process.grid
     if grid and (not only or any(process.streams[name].span is grid.span for name in only)):
@@ -46,7 +50,7 @@ def statements(process: Process, only: Sequence[str]) -> list[tree.Statement]:
 
 def as_written(process: Process, rule: Variable, step: int | None) -> Variable:
     """A start under its steps' names, and a general rule as `X' | X` or `X[t] | X[t-2]`."""
-    longest = max(map(lag_of, rule.parents), default=0)
+    longest = max(map(lag_of, rule.parents), default=0) or int(process.streams[rule.name].is_next)
 
     def name_of(name: str) -> str:
         if process.streams[base_of(name)].role == "static":

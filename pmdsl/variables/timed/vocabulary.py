@@ -17,6 +17,7 @@ from pmdsl.syntax import tree
 
 if TYPE_CHECKING:
     from pmdsl.variables.timed.grid import Grid
+    from pmdsl.variables.timed.model import Process
 
 Held = TypeVar("Held")
 _LAST_STEP = 10**18
@@ -111,3 +112,9 @@ class TimedVocabulary(Vocabulary):
 def _has_items(value: Value) -> bool:
     is_picked = isinstance(value, Op) and value.op == "item" and value.keys is None
     return is_picked or isinstance(value, tuple | range | Record) or is_op(value, "list", "record", "..")
+
+
+def vocabulary_of(process: Process, constants: Scope | None = None) -> TimedVocabulary:
+    statics = {name for name, stream in process.streams.items() if stream.role == "static"}
+    domains = ByStream({name: stream.domain for name, stream in process.streams.items()})
+    return TimedVocabulary(domains, statics, process.grid, constants)

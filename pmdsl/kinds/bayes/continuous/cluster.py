@@ -9,12 +9,12 @@ import numpy as np
 
 from pmdsl.core import limits
 from pmdsl.core.arrays import Array
-from pmdsl.core.errors import Unsupported
+from pmdsl.core.errors import LimitReached, Unsupported
 from pmdsl.core.families import FAMILIES
 from pmdsl.variables.bell import Bell
 from pmdsl.variables.conditional import Calculated
 from pmdsl.variables.floats import Arithmetic
-from pmdsl.variables.linear import Linear, linear_rule
+from pmdsl.variables.linear import linear_rule
 from pmdsl.variables.model import Variable
 
 TRY_WEIGHTING = "try `using weighting`"
@@ -41,6 +41,8 @@ class Cluster(Bell):
         loadings = np.zeros((cases, len(places), len(places)))
         super().__init__(places, np.zeros((cases, len(places))), loadings, columns, arithmetic)
         self.log_likelihoods = np.zeros(self.cases)
+        # How large each spread was before any evidence, and so how much of one is only rounding.
+        self._scales = np.zeros(self.means.shape)
         for variable in members:
             arithmetic.context.check()
             self._take(variable, values.get(variable.name))
@@ -55,14 +57,21 @@ class Cluster(Bell):
         mean, loadings = self.spread(form)
         # This checks that each sd is above 0. The noise does not depend on what is unknown.
         noise = rule.moments(self.columns | {name: self.means[:, self.places[name]] for name in form.slopes})[1]
+        slopes = (
+            np.abs(self.arithmetic.number(x, self.columns)) * self._scales[:, self.places[name]]
+            for name, x in form.slopes.items()
+        )
+        scale = sum(slopes, np.zeros(self.cases))
         if value is None:
             place = self.places[variable.name]
+            self._scales[:, place] = np.hypot(np.linalg.norm(loadings, axis=1) + 1e-3 * scale, np.sqrt(noise))
             loadings[:, place] = np.sqrt(noise)
             self.means[:, place], self.loadings[:, place] = mean, loadings
+            if not max(np.abs(mean).max(), np.abs(loadings).max()) < 1e150:
+                raise LimitReached(f"`{variable.name}` is too large for floats")
             return
         variance = np.square(loadings).sum(axis=1) + noise
-        scale = sum(np.square(self.spread(Linear({x: slope}, 0))[1]).sum(axis=1) for x, slope in form.slopes.items())
-        if (variance <= _NO_SPREAD * scale * (noise == 0)).any():
+        if (variance <= _NO_SPREAD * scale**2 * (noise == 0)).any():
             raise Unsupported(f"the other evidence already decides `{variable.name}`, so its value has no density")
         self.log_likelihoods += FAMILIES["normal"].log_chance(value, mean, np.sqrt(variance))
         gains = np.einsum("cij,cj->ci", self.loadings, loadings) / variance[:, None]

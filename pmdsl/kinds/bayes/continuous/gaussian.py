@@ -14,7 +14,7 @@ import numpy as np
 from pmdsl.core.arrays import Floats
 from pmdsl.core.errors import ImpossibleEvidence, LimitReached, Unsupported
 from pmdsl.core.labels import Number, Value
-from pmdsl.core.shapes import Record, Step
+from pmdsl.core.shapes import Record, Step, numbers_in
 from pmdsl.core.shapes import Table as Rows
 from pmdsl.core.terms import Op, Ref, is_op, mentioned, substituted
 from pmdsl.kinds.bayes.continuous.cluster import TRY_WEIGHTING, Cluster
@@ -91,6 +91,16 @@ class Gaussian(Method):
             raise Unsupported("`gaussian` finds the probability of a range, as in `P(X > 1)`", hint=TRY_WEIGHTING)
         cluster, cases = self._cases(formulas)
         return cases.mean(cluster.chance(bounds) * cases.holds(rest))
+
+    def log_probability(self, formulas: Sequence[Value]) -> Value:
+        if self.free.intersection(mentioned(formulas)):
+            return super().log_probability(formulas)
+        logs = self._ask("logP", *map(self._with_numbers, formulas))
+        if self.was_cut and any(
+            -math.inf < x < 100 - _NATS_A_WEIGHT * _MOST_WEIGHTS for x in numbers_in(logs) if isinstance(x, float)
+        ):
+            raise LimitReached("this probability is too small for `gaussian` to give its logarithm")
+        return logs
 
     def best(self, names: Sequence[str]) -> Record:
         if any(self.arithmetic.domain_of(name).is_real for name in names):

@@ -17,6 +17,7 @@ from pmdsl.syntax import spell
 from pmdsl.variables.arrows import ancestors
 from pmdsl.variables.defining import defined
 from pmdsl.variables.model import Variable
+from pmdsl.variables.population import logs_of
 
 
 class Given:
@@ -79,6 +80,9 @@ class Method(ABC):
 
     @abstractmethod
     def probability(self, formulas: Sequence[Value]) -> Value: ...
+
+    def log_probability(self, formulas: Sequence[Value]) -> Value:
+        return logs_of(self.probability(formulas), self.status == "exact")
 
     @abstractmethod
     def expectation(self, term: Value) -> Number: ...

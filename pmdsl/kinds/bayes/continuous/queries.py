@@ -63,7 +63,7 @@ class MixedNet(BayesNet):
     def logP(self, /, *event: Formula, given: Evidence = None, using: str | None = None, **options: Any) -> Answer:
         formulas, evidence = conjuncts(self.formulas(event)), self._given(given)
         if event and not self._points(formulas):
-            return self._solved("logP", formulas, evidence, using, options, lambda way: _log(way.probability(formulas)))
+            return self._solved("logP", formulas, evidence, using, options, lambda way: way.log_probability(formulas))
         answer = self._log_evidence(evidence, using, options)
         if event:
             alone, answer = answer, self._log_evidence(self._given([given, formulas]), using, options, may_be_0=True)
@@ -211,11 +211,3 @@ class MixedNet(BayesNet):
             way = Weighting(given, asked, **self.backend("weighting", {})[1])
             result = find(way)
         return Answer(result, way.name, way.status, _Derivation(self, given, asked, way.steps))
-
-
-def _log(probability: Value) -> Value:
-    if isinstance(probability, float | int):
-        return OPERATIONS["log"](probability)
-    if not isinstance(probability, Record) or not hasattr(probability, "tail"):
-        raise Unsupported("here `logP` takes an event or one discrete variable", hint="ask `P`")
-    return Record(probability.keys, [OPERATIONS["log"](p) for p in probability.values])

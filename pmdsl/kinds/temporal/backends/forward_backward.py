@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from pmdsl.core.arrays import Array, Floats
-from pmdsl.core.errors import ImpossibleEvidence, Unsupported
+from pmdsl.core.errors import ImpossibleEvidence, LimitReached, Unsupported
 from pmdsl.core.labels import At, Number, Value, base_of
 from pmdsl.core.shapes import MOMENTS, Distribution, Record, Step
 from pmdsl.core.terms import Op, Ref, is_op, mentioned
@@ -17,7 +17,7 @@ from pmdsl.engines.chains.trellis import Stuck
 from pmdsl.kinds.temporal.backends import solver
 from pmdsl.kinds.temporal.backends.solver import Best, ByStep
 from pmdsl.kinds.temporal.chain import Chain
-from pmdsl.kinds.temporal.given import Given, stepless
+from pmdsl.kinds.temporal.given import Given, cut_remark, stepless
 from pmdsl.kinds.temporal.paths import BestPath
 from pmdsl.kinds.temporal.run import Run
 from pmdsl.kinds.temporal.timeline import Timeline
@@ -30,6 +30,7 @@ _MOST_CASES = 256
 _MOST_CHAINS = 8
 # A posterior below this may have lost digits, so it is found again as a ratio of likelihoods.
 _TINY = 1e-12
+_AT_CUT = 1e-7
 
 
 class Solver(solver.Solver):
@@ -117,6 +118,8 @@ class Solver(solver.Solver):
         pinned: Sequence[str] = (),
     ) -> Iterator[Run]:
         chain = self.chain(given, list(map(base_of, shown)), pinned)
+        if chain.cut and given.reached and not pinned:
+            chain = self.chain(given, [*map(base_of, shown), *chain.cut])
         size, margin = chain.space.size, chain.general - self.process.first + max(map(lag_of, ["", *chain.space.parts]))
         # Squaring costs about this many steps of a pass.
         longest = 200 + size**3 // chain.moves.work
@@ -125,9 +128,24 @@ class Solver(solver.Solver):
         if given is self.given:
             self.run = run
         try:
+            if chain.cut and given.reached:
+                self._check_tails(run)
             yield run
         except Stuck as stuck:
             raise timeline.impossible(stuck.position) from None
+
+    def _check_tails(self, run: Run) -> None:
+        """Refuse evidence that pushes a count to where its endless tail was cut."""
+        posteriors = run.trellis.smoothed()[1]
+        for name in (name for name in run.chain.cut if name in run.chain.outer or name in run.chain.space.parts):
+            first = run.timeline.position(self.process.births[name])
+            if (
+                run.by_step(name, first, posteriors[first:])[:, self.process.domain(name).column.argmax()].max()
+                > _AT_CUT
+            ):
+                raise LimitReached(
+                    f"under this evidence the far tail of `{name}` matters", hint=cut_remark(self.process, name)
+                )
 
     def _refuse_others(self) -> None:
         if self.given.others:

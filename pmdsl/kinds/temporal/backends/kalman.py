@@ -71,6 +71,7 @@ class Solver(solver.Solver):
         if key not in self.compiled:
             self.compiled[key] = LinearModel(self.process, self.context, given.tracks, shown)
         self.model = cast(LinearModel, self.compiled[key])
+        may_jump &= all(track.constant is not None for x, track in given.tracks.items() if x in self.process.actions)
         margin = 1 + max(map(lag_of, ["", *self.model.parts]))
         self.timeline = Timeline.of(given, wanted, margin if may_jump else None, _LONGEST_WALK)
         return self.model

@@ -51,7 +51,7 @@ class Solver(solver.Solver):
             columns = {name: swarm.columns[name] for name in names if step in steps}
             if is_filtering and columns:
                 samples = swarm.samples(columns)
-                rows.append([samples.posterior(name).values for name in names])
+                rows.append([self._row(samples, name) for name in names])
             elif not is_filtering and step >= steps[0]:
                 history.append((columns, swarm.parents))
         line = np.arange(self.size)
@@ -59,7 +59,7 @@ class Solver(solver.Solver):
             self.context.check("smoothing")
             if columns:
                 samples = swarm.samples({name: column[line] for name, column in columns.items()})
-                rows.append([samples.posterior(name).values for name in names])
+                rows.append([self._row(samples, name) for name in names])
             line = line if parents is None else parents[line]
         rows = rows if is_filtering else rows[::-1]
         return {name: np.array([row[place] for row in rows], object) for place, name in enumerate(names)}
@@ -79,6 +79,11 @@ class Solver(solver.Solver):
             Step(f"Resample when they count as fewer than half. That happened at {swarm.resamplings:,} of the steps."),
             Step("The answer is a weighted mean over the particles, and its error is the spread among the islands."),
         ]
+
+    def _row(self, samples: Samples, name: str) -> Sequence[Value]:
+        if name not in self.process.counts:
+            return samples.posterior(name).values
+        return samples.moments(self.process.domain(name).column[samples.columns[name]].astype(np.float64)).values
 
     def _samples(self, names: Sequence[str]) -> Samples:
         self.swarm = swarm = Swarm(self.given, names, self.size, self.seed, self.context)

@@ -10,9 +10,9 @@ from pmdsl.core.arrays import Array, Ints
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Unsupported
 from pmdsl.core.labels import Number, Value
-from pmdsl.core.operations import OPERATIONS
-from pmdsl.core.shapes import Record, Step
+from pmdsl.core.shapes import Step
 from pmdsl.kinds.temporal.given import Given
+from pmdsl.variables.population import logs_of
 
 # For each stream, a row for each step: its distribution, or its mean and sd.
 ByStep: TypeAlias = Mapping[str, Array]
@@ -57,12 +57,7 @@ class Solver(ABC):
         """How the backend went through the evidence."""
 
     def log_probability(self, formulas: Sequence[Value]) -> Value:
-        found = self.probability(formulas)
-        if isinstance(found, Record) and hasattr(found, "tail"):
-            return Record(found.keys, [OPERATIONS["log"](p) for p in found.values])
-        if not isinstance(found, float | int):
-            raise Unsupported("here `logP` takes an event or one discrete variable", hint="ask `P`")
-        return OPERATIONS["log"](found)
+        return logs_of(self.probability(formulas), self.status == "exact")
 
     def best(self, names: Sequence[str], last: int) -> Best:
         raise Unsupported(f"`{self.name}` cannot find the most probable path of a discrete variable")

@@ -1,0 +1,148 @@
+"""Value iteration in place, modified policy iteration, and backward induction."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from pmdsl.core.arrays import Floats, Ints
+from pmdsl.core.context import Context
+from pmdsl.core.kernel import Kernel
+from pmdsl.engines.decisions.bellman import ENTRY_SECONDS, TIE, Bellman
+from pmdsl.engines.decisions.bounds import bounded, rounding, settled_choices
+from pmdsl.engines.decisions.graph import Graph
+from pmdsl.engines.decisions.model import Decisions, Solution
+
+_MOST_POLICY_SWEEPS = 200
+# Once the changes are down to rounding, more sweeps gain nothing.
+_STALLED = 8
+
+
+@Kernel
+def _arranged(
+    order: Ints,
+    places: Ints,
+    firsts: Ints,
+    rewards: Floats,
+    rows: Ints,
+    starts: Ints,
+    targets: Ints,
+    chances: Floats,
+    discount: float,
+    room: int,
+) -> tuple[Ints, Floats, Ints, Ints, Floats]:
+    """The problem in the order of its sweep, with the discount multiplied in and each loop solved."""
+    own_firsts, own_rewards = np.zeros(len(order) + 1, np.uint32), np.empty(len(rewards))
+    own_starts, own_targets, own_chances = (
+        np.zeros(len(rewards) + 1, np.uint32),
+        np.empty(room, np.uint32),
+        np.empty(room),
+    )
+    count = size = 0
+    for place in range(len(order)):
+        state = order[place]
+        for choice in range(firsts[state], firsts[state + 1]):
+            leaving = 1 - discount
+            for k in range(starts[rows[choice]], starts[rows[choice] + 1]):
+                leaving += discount * chances[k] if targets[k] != state else 0.0
+            for k in range(starts[rows[choice]], starts[rows[choice] + 1]):
+                if targets[k] != state:
+                    own_targets[size], own_chances[size] = places[targets[k]], discount * chances[k] / leaving
+                    size += 1
+            if leaving > 0:
+                own_rewards[count], own_starts[count + 1] = rewards[choice] / leaving, size
+                count += 1
+        own_firsts[place + 1] = count
+    return own_firsts, own_rewards, own_starts, own_targets, own_chances
+
+
+@Kernel
+def _sweep(firsts: Ints, rewards: Floats, starts: Ints, targets: Ints, chances: Floats, values: Floats) -> float:
+    """Back each state up in turn from the newest values, and return the largest change."""
+    change = 0.0
+    for state in range(len(values)):
+        best = -1e300
+        for choice in range(firsts[state], firsts[state + 1]):
+            worth = rewards[choice]
+            for k in range(starts[choice], starts[choice + 1]):
+                worth += chances[k] * values[targets[k]]
+            best = max(best, worth)
+        if best > -1e300:
+            change = max(change, abs(best - values[state]))
+            values[state] = best
+    return change
+
+
+def value_iteration(problem: Decisions, tolerance: float, context: Context) -> Solution:
+    """Gauss-Seidel sweeps, outwards from the best rewards and up from a low start, so good news travels at once."""
+    bellman, graph, discount = Bellman(problem, 50, context), Graph(problem, context), problem.discount
+    promise = bellman.backup(np.zeros(problem.size))[0]
+    promise = np.where(problem.is_terminal, promise, promise / (1 - discount) if discount < 1 else -math.inf)
+    depths, order = graph.depths(promise >= promise.max() if discount < 1 else problem.is_terminal, graph.every)
+    order, room = np.concatenate([order, np.flatnonzero(depths < 0)]), int(problem.widths.sum())
+    places = np.empty(problem.size, np.int64)
+    places[order] = np.arange(problem.size)
+    del graph
+    context.reserve(12.0 * room, "the transitions in the order of the sweep", "try `using modified_policy_iteration`")
+    arrays = problem.firsts, problem.rewards, problem.rows, problem.starts, problem.targets, problem.chances
+    arranged = _arranged.choose(50 * room * ENTRY_SECONDS, context)(order, places, *arrays, discount, room)
+    lowest = promise.min() if discount < 1 else problem.worths.min() + 4 * depths.max() * problem.rewards.min(initial=0)
+    values = np.where(problem.is_terminal, problem.worths, lowest)[order]
+    enough, sweeps, noise = tolerance * (1 - discount if discount < 1 else 0.02), 0, 0.0
+    while True:
+        sweeps += 1
+        context.check(f"value iteration: sweep {sweeps:,}")
+        change = _sweep.choose(50 * room * ENTRY_SECONDS, context)(*arranged, values)
+        noise = _STALLED * rounding(values) if sweeps % 16 == 0 else noise
+        if change <= max(enough, noise):
+            own = values[places]
+            solution = bounded(bellman, own, *bellman.backup(own))
+            assert solution.bound is not None
+            if solution.bound <= tolerance or change <= noise or change == 0:
+                return settled_choices(bellman, solution._replace(iterations=sweeps))
+            enough = change * max(0.5 * tolerance / (solution.bound or 1), 0.01)
+
+
+def modified_policy_iteration(problem: Decisions, tolerance: float, context: Context) -> Solution:
+    """Between full backups, follow the greedy policy for as long as that helps, which costs one action a state."""
+    bellman, discount = Bellman(problem, 15, context), problem.discount
+    is_open = ~problem.is_terminal
+    states = slice(None) if is_open.all() else np.flatnonzero(is_open)
+    values, iterations, enough = problem.worths, 0, tolerance / 50
+    while True:
+        iterations += 1
+        context.check(f"modified policy iteration: policy {iterations:,}")
+        earlier, choices = bellman.backup(values)
+        change = earlier - values
+        spread = float(np.ptp(change))
+        is_stalled = spread <= _STALLED * rounding(earlier)
+        if discount < 1 or spread <= enough or is_stalled:
+            solution = bounded(bellman, values, earlier, choices)
+            assert solution.bound is not None
+            if solution.bound <= tolerance or is_stalled:
+                solution = solution._replace(iterations=iterations)
+                return settled_choices(bellman, solution) if discount == 1 or bellman.work < 10**6 else solution
+            enough = spread * max(0.5 * tolerance / (solution.bound or 1), 0.01)
+        rewards, rows, values = problem.rewards[choices[states]], problem.rows[choices[states]], earlier.copy()
+        goal = max(spread * (0.1 if iterations < 3 else 0.002), tolerance * (1 - discount))
+        for _ in range(_MOST_POLICY_SWEEPS):
+            before = values.copy()
+            values[states] = rewards + discount * bellman.means(before, rows)
+            if np.ptp(values - before) <= goal:
+                break
+        if discount == 1:
+            # A policy that never ends would drag the values down without limit.
+            values = np.maximum(values, earlier)
+
+
+def backward_induction(problem: Decisions, steps: int, context: Context, policies: Ints | None = None) -> Solution:
+    """With this many steps left. Row k of `policies` gets the choices for k + 1 left."""
+    bellman, values = Bellman(problem, steps, context), problem.worths
+    later, choices = values, np.full(problem.size, -1)
+    for left in range(steps):
+        context.check("backward induction", left / steps)
+        later, (values, choices) = values, bellman.backup(values, TIE)
+        if policies is not None:
+            policies[left] = choices
+    return Solution(values, choices, None, steps, later)

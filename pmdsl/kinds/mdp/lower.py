@@ -1,0 +1,89 @@
+"""Lower an `mdp` or `pomdp`: its variables as in any model over time, and then its own statements."""
+
+from __future__ import annotations
+
+from pmdsl.core.errors import Error
+from pmdsl.core.labels import Value, label_text
+from pmdsl.core.operations import as_integer, as_number
+from pmdsl.core.terms import Term, lifted
+from pmdsl.evaluation.asking import only_argument
+from pmdsl.evaluation.evaluator import Evaluator
+from pmdsl.evaluation.findings import Findings
+from pmdsl.evaluation.scope import Overrides, Scope
+from pmdsl.kinds.mdp.model import Clause, Problem
+from pmdsl.syntax import operators, tree
+from pmdsl.variables.timed import lower as timed
+from pmdsl.variables.timed.collect import TimedCollector
+from pmdsl.variables.timed.vocabulary import vocabulary_of
+
+_OWN_WORDS = ("require", "reward", "terminal", "discount", "horizon")
+
+
+class _Collector(TimedCollector):
+    def __init__(self, block: tree.Model, overrides: Overrides, evaluator: Evaluator, findings: Findings) -> None:
+        super().__init__(block, overrides, evaluator, findings)
+        self.own: list[tuple[tree.Directive, Scope]] = []
+
+    def take(self, statement: tree.Statement, scope: Scope) -> None:
+        if isinstance(statement, tree.Directive) and statement.word in _OWN_WORDS:
+            self.own.append((statement, scope))
+        else:
+            super().take(statement, scope)
+
+
+def lower(
+    block: tree.Model, scope: Scope, overrides: Overrides, evaluator: Evaluator, findings: Findings
+) -> tuple[Problem, Scope]:
+    failures, collector = findings.failures, _Collector(block, overrides, evaluator, findings)
+    process, constants = timed.lower(block, scope, collector)
+    clauses: dict[str, list[Clause]] = {word: [] for word in _OWN_WORDS}
+    with evaluator.inside(vocabulary_of(process)):
+        for statement, own_scope in collector.own:
+            with findings.at(statement.span):
+                if clauses[statement.word] and statement.word in ("discount", "horizon"):
+                    raise Error(f"`{statement.word}` is given twice")
+                clauses[statement.word].append(_clause(statement, own_scope, evaluator))
+    discount, horizon = (clauses[word][0].term if clauses[word] else None for word in ("discount", "horizon"))
+    if discount is None and horizon is None and findings.failures == failures:
+        hint = "write `discount 0.95`, `discount 1` if every run ends, or `horizon 10`"
+        findings.add(Error("this model needs a `discount` or a `horizon`", block.name.span, hint))
+    return Problem(process, clauses["require"], clauses["reward"], clauses["terminal"], discount, horizon), constants
+
+
+def _clause(statement: tree.Directive, scope: Scope, evaluator: Evaluator) -> Clause:
+    if statement.word == "terminal" and len(statement.args) == 1:
+        worth = statement.worth and _amount(statement.worth, scope, evaluator)
+        return Clause(evaluator.truth(statement.args[0], scope), statement.span, worth)
+    node = only_argument(statement)
+    if statement.word == "require":
+        return Clause(evaluator.truth(node, scope), statement.span)
+    if statement.word == "reward":
+        return Clause(_amount(node, scope, evaluator), statement.span)
+    number = as_number(evaluator.known(node, scope))
+    if statement.word == "discount" and not 0 <= number <= 1:
+        raise Error(f"a discount lies between 0 and 1, and this is {label_text(number)}", node.span)
+    if statement.word == "horizon" and not 1 <= as_integer(number) <= 10**12:
+        raise Error("a horizon is a number of steps, from 1 to 10^12", node.span)
+    return Clause(number if statement.word == "discount" else int(number), statement.span)
+
+
+def _amount(node: tree.Expression, scope: Scope, evaluator: Evaluator) -> Value:
+    last = node
+    while isinstance(last, tree.If | tree.Unary) or (isinstance(last, tree.Chain) and last is node):
+        inner = (
+            last.otherwise
+            if isinstance(last, tree.If)
+            else last.operand
+            if isinstance(last, tree.Unary)
+            else last.operands[-1]
+        )
+        if (
+            isinstance(last, tree.If)
+            and isinstance(inner, tree.Chain)
+            and operators.BINARY[inner.ops[0]] == operators.SUM
+        ):
+            hint = "write `(if … else a) + b` to add it always, or `else (a + b)` to add it only there"
+            raise Error("a sum after `else` needs brackets", inner.span, hint)
+        last = inner
+    value = lifted(evaluator.value(node, scope))
+    return value if isinstance(value, Term) and value.variables else as_number(evaluator.known(node, scope))

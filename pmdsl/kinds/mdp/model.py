@@ -1,0 +1,27 @@
+"""The IR of a decision problem that is written with variables."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pmdsl.core.labels import Number, Value
+from pmdsl.core.source import Span
+from pmdsl.variables.timed.model import Process
+
+
+class Clause(NamedTuple):
+    """A `require`, a `reward`, or a `terminal` with what it is worth. A bare variable is now, and `X'` is next."""
+
+    term: Value
+    span: Span
+    worth: Value = None
+
+
+class Problem(NamedTuple):
+    process: Process
+    requires: Sequence[Clause] = ()
+    rewards: Sequence[Clause] = ()
+    terminals: Sequence[Clause] = ()
+    discount: Number | None = None
+    horizon: int | None = None

@@ -1,0 +1,71 @@
+"""Errors in rewards: one that is undefined, and one that could only be paid where the run has ended."""
+
+from __future__ import annotations
+
+import math
+from itertools import count
+
+import numpy as np
+
+from pmdsl.core.arrays import Flags
+from pmdsl.core.errors import Error
+from pmdsl.core.labels import Value
+from pmdsl.core.operations import as_number
+from pmdsl.core.shapes import to_float
+from pmdsl.core.terms import Op, evaluate, is_op, mentioned, with_branches
+from pmdsl.engines.states.paths import Paths
+from pmdsl.engines.states.space import Space
+from pmdsl.kinds.mdp.frame import Frame
+from pmdsl.kinds.mdp.model import Problem
+from pmdsl.variables.floats import Arithmetic
+
+
+def undefined_reward(problem: Problem, paths: Paths) -> Error:
+    for clause in problem.rewards:
+        for path in range(len(paths.sources)):
+            known = {
+                name: problem.process.domain(name).labels[paths.columns[name][path]]
+                for name in mentioned([clause.term])
+            }
+            try:
+                if not math.isfinite(to_float(as_number(evaluate(clause.term, known)))):
+                    return Error("the reward is not a finite number", clause.span)
+            except Error as error:
+                return error.at(clause.span)
+    return Error("the reward is too large for a float", problem.rewards[0].span)
+
+
+def check_terminal_rewards(
+    problem: Problem, frame: Frame, space: Space, is_terminal: Flags, arithmetic: Arithmetic
+) -> None:
+    """Refuse a reward, or a branch of one, that only a terminal state would pay."""
+    for clause in problem.rewards if is_terminal.any() else ():
+        for part in _parts(clause.term):
+            try:
+                part = frame.inlined(part, frame.states, "")
+            except Error:
+                continue
+            numbers = count()
+            branch = with_branches(part, lambda _, numbers=numbers: next(numbers))  # type: ignore[misc]
+            taken, amounts = (
+                np.broadcast_to(arithmetic.number_or_nan(x, space.columns), space.size) for x in (branch, part)
+            )
+            is_paid = np.nan_to_num(amounts) != 0
+            if mentioned([part]) and len(np.setdiff1d(taken[is_paid & is_terminal], taken[is_paid & ~is_terminal])):
+                hint = (
+                    "write `terminal … worth 1`, or reward the step into it, as in `reward if X' = goal then 1 else 0`"
+                )
+                raise Error(
+                    "this reward could be paid only in a terminal state, where no step is taken", clause.span, hint
+                )
+
+
+def _parts(term: Value) -> list[Value]:
+    """What the term adds up, and the choices among its factors."""
+    if is_op(term, "+", "neg"):
+        return [part for arg in term.args for part in _parts(arg)]
+    return (
+        [term, *(arg for arg in term.args if isinstance(arg, Op) and arg.op in ("if", "match"))]
+        if is_op(term, "*")
+        else [term]
+    )
