@@ -91,9 +91,12 @@ class Open(Op):
         return Open(self.op, args, self.span, self.keys)
 
 
+_PLAIN = frozenset((bool, int, float, str))
+
+
 def lifted(value: Value) -> Value:
     """A list or a record that holds terms, as one term. Any other value is returned as it is."""
-    if type(value) is tuple or type(value) is Record:
+    if type(value) is Record or (type(value) is tuple and not _PLAIN.issuperset(map(type, value))):
         items = [lifted(item) for item in (value if isinstance(value, tuple) else value.values)]
         if any(isinstance(item, Term) for item in items):
             return Op("list", items) if isinstance(value, tuple) else Op("record", items, keys=value.keys)

@@ -112,6 +112,8 @@ def _compare(new_evaluator: Callable[[], Evaluator], node: tree.Expression, scop
     for backend in (name for name in backends if name != "auto"):
         evaluator = new_evaluator()
         evaluator.using = backend, {}, None
+        if evaluator.current:
+            evaluator.current.forget()
         context.deadline = min(deadline, monotonic() + _COMPARE_SECONDS)
         try:
             answer = _answer(evaluator, node, scope)

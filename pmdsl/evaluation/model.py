@@ -211,6 +211,9 @@ class Model(ABC):
         drawn = self if query is None else self.query(query) if isinstance(query, str) else query
         drawing.write(drawn.diagram(tables), Path(path), self.context)
 
+    def forget(self) -> None:
+        """Drop the solutions that are kept, so that `compare` times the work."""
+
     @property
     def offered_backends(self) -> list[str]:
         """Those that `compare` tries."""

@@ -115,6 +115,9 @@ class DecisionModel(Model):
 
         return draw.model(self, tables)
 
+    def forget(self) -> None:
+        self._solved.clear()
+
     def _builder(self) -> Builder:
         assert self.frame is not None and isinstance(self.problem, Problem)
         return Builder(self.problem, self.frame, self.kind == "pomdp", self.context)

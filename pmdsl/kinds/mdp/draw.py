@@ -12,10 +12,10 @@ from pmdsl.core import drawing
 from pmdsl.core.arrays import Floats
 from pmdsl.core.drawing import Diagram, bar_cell, card, cell, escaped, heading, shade
 from pmdsl.core.errors import Unsupported
-from pmdsl.core.labels import At, base_of
+from pmdsl.core.labels import At, base_of, label_text
 from pmdsl.core.terms import mentioned
 from pmdsl.kinds.mdp.model import Problem
-from pmdsl.kinds.mdp.world import World, text_of
+from pmdsl.kinds.mdp.world import World, labels_of, text_of
 from pmdsl.variables.timed.grid import Grid
 
 if TYPE_CHECKING:
@@ -47,16 +47,16 @@ def solution(model: DecisionModel, solved: Solved, state: int | None, caption: S
         return _states(world, solved, state, caption)
     stride, finite = math.ceil(len(values) / _MOST_ROWS), values[np.isfinite(values)]
     low, span = finite.min(initial=0), np.ptp(np.append(finite, 0)) or 1
-    rows = [
-        [
-            heading(x, bgcolor=drawing.PLAIN)
-            for x in (", ".join(world.states.parts), ", ".join(world.actions.parts), "value", "")
-        ]
-    ]
+    titles = *world.states.parts, ", ".join(world.actions.parts), "value", ""
+    rows = [[heading(title, bgcolor=drawing.PLAIN, cellpadding=5) for title in titles]]
     for own in sorted({*range(0, len(values), stride), *([] if state is None else [state])}):
         look = {"bgcolor": drawing.ASKED} if own == state else {}
         action = text_of(world.actions, actions[own], False) if actions[own] >= 0 else ""
-        texts = text_of(world.states, own, False), action, _value_text(values[own])
+        texts = (
+            *(label_text(x[0]) for x in labels_of(world.states, np.array([own])).values()),
+            action,
+            _value_text(values[own]),
+        )
         rows.append(
             [
                 *(cell(text, **look) for text in texts),
@@ -72,6 +72,10 @@ def belief(model: DecisionModel, shares: Floats, caption: Sequence[str]) -> Diag
     if grid := _grid_of(model):
         return _map(grid, model.world, shares, None, None, caption)
     graph = drawing.new_diagram(1, caption)
+    if grid := _grid_of(model, is_whole=False):
+        columns = model.world.states.columns
+        places = columns["X"] * grid.cells.shape[1] + columns["Y"]
+        graph = _map(grid, model.world, np.bincount(places, shares)[places], None, None, caption)
     title = ", ".join(model.world.states.parts)
     graph.node("belief", card(title, drawing.ASKED, _bars(model.world, shares, 20)), shape="plain", tooltip=" ")
     return graph
@@ -107,7 +111,9 @@ def policy_graph(beliefs: Beliefs, start: Floats, outlook: Outlook, caption: Seq
 
 
 def _bars(world: World, shares: Floats, most: int) -> list[list[str]]:
-    shown = np.sort((-shares).argsort(kind="stable")[: min(most, max(np.count_nonzero(shares), 2))]).tolist()
+    shown = np.sort(
+        (-shares).argsort(kind="stable")[: min(most, np.count_nonzero(shares) + (len(shares) == 2))]
+    ).tolist()
     rows = [
         [cell(text_of(world.states, x, False), align="left"), bar_cell(shares[x]), cell(f"{shares[x]:.3g}")]
         for x in shown
@@ -115,11 +121,11 @@ def _bars(world: World, shares: Floats, most: int) -> list[list[str]]:
     return rows + [[cell(f"and {np.count_nonzero(shares) - most:,} more")]] * bool(np.count_nonzero(shares) > most)
 
 
-def _grid_of(model: DecisionModel) -> Grid | None:
-    """The grid, if the state is a place on it and nothing more."""
+def _grid_of(model: DecisionModel, is_whole: bool = True) -> Grid | None:
+    """The grid, if it is small enough to draw. `is_whole` asks that the state be a place on it and nothing more."""
     grid = model.problem.process.grid if isinstance(model.problem, Problem) else None
-    is_whole = grid and model.frame and model.frame.states == ["X", "Y"] and grid.cells.size <= _MOST_CELLS
-    return grid if is_whole else None
+    fits = grid and model.frame and (model.frame.states == ["X", "Y"] or not is_whole)
+    return grid if grid and fits and grid.cells.size <= _MOST_CELLS else None
 
 
 def _value_text(value: float) -> str:
@@ -210,9 +216,12 @@ def _variables(model: DecisionModel) -> Diagram:
     if frame and isinstance(problem, Problem):
         paid, actions = mentioned([clause.term for clause in problem.rewards]), frame.actions
         signals = [At(name, 1, True) for name in frame.signals]
+        ending = mentioned([term for clause in problem.terminals for term in (clause.term, clause.worth)])
+        ending = [x for x in frame.results if base_of(x) in ending]
         parents = {rule.name: rule.parents for rule in frame.rules([*frame.results, *signals, *paid])}
         names = [*frame.states, *actions, *parents]
     else:
+        ending = []
         paid, actions, signals = ["State", "Action"], ["Action"], [At("Obs", 1, True)] * (model.kind == "pomdp")
         parents = {"State'": ("State", "Action")} | dict.fromkeys(signals, ("Action", "State'"))
         names = [*paid, *parents]
@@ -225,6 +234,8 @@ def _variables(model: DecisionModel) -> Diagram:
         shape = "box" if name in actions else "ellipse"
         graph.node(ids[name], f"<{escaped(name)}>", shape=shape, style="filled", fillcolor=colour, tooltip=" ")
         graph.edges((ids[parent], ids[name]) for parent in parents.get(name, ()))
-    graph.node("reward", "reward", shape="diamond", style="filled", fillcolor=drawing.FORCED, tooltip=" ")
-    graph.edges((ids[name], "reward") for name in paid)
+    for title, sources in {"reward": paid, "terminal": ending}.items():
+        if sources:
+            graph.node(title, title, shape="diamond", style="filled", fillcolor=drawing.FORCED, tooltip=" ")
+            graph.edges((ids[name], title) for name in sources)
     return graph

@@ -83,12 +83,18 @@ def slices(
                 graph.edge(
                     node(parent, lag), node(name, lag), constraint=str(not (is_ladder and lag_of(parent))).lower()
                 )
-    graph.attr(rankdir="TB" if is_ladder else "LR", ranksep="0.45" if is_ladder else "0.7")
+    graph.attr(rankdir="TB" if is_ladder else "LR", ranksep="0.45" if is_ladder else "0.55")
     for name in changing if is_ladder else ():
         with graph.subgraph() as row:
             row.attr(rank="same")
             for older, newer in pairwise(lags):
                 row.edge(node(name, older), node(name, newer), style="invis")
+    for older, newer in () if is_ladder else pairwise(lags):
+        # A point between two slices keeps the whole of the older one on the left.
+        graph.node(gate := f"gate{newer}", shape="point", style="invis")
+        for name, lag in sorted(cells):
+            if lag in (older, newer):
+                graph.edge(*(node(name, lag), gate)[:: 1 if lag == older else -1], style="invis", weight="0")
     if process.grid and process.grid.cells.size <= limits.DIAGRAM_NODES:
         graph.node("map", _map(process.grid, None), shape="plain", tooltip=" ")
     return graph
