@@ -39,7 +39,8 @@ def random_arrays(size=100_000, actions=4, successors=10):
     rows = np.arange(size).repeat(successors)
     moves = [
         sparse.csr_array(
-            (random.dirichlet(np.ones(successors), size).ravel(), (rows, random.integers(size, size=len(rows)))), (size, size)
+            (random.dirichlet(np.ones(successors), size).ravel(), (rows, random.integers(size, size=len(rows)))),
+            (size, size),
         )
         for _ in range(actions)
     ]
@@ -74,7 +75,13 @@ def compare(name, make, methods):
         others[f"{method}{''.join(f', k = {k}' for k in options.values())}"] = seconds
     best = min(others, key=others.get)
     gains = ratio(others[best] / min(solved)), ratio(others[best] / (min(solved) + min(built)))
-    row(name, duration(min(built)), f"{duration(min(solved))}, {answer.backend}", f"{duration(others[best])}, {best}", *gains)
+    row(
+        name,
+        duration(min(built)),
+        f"{duration(min(solved))}, {answer.backend}",
+        f"{duration(others[best])}, {best}",
+        *gains,
+    )
 
 
 def solvers():
@@ -82,7 +89,10 @@ def solvers():
     swept, arrays = [("mpi", {"k": k}) for k in (5, 20, 60)], random_arrays()
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(cores)])
-    for name, text in (("300×300 grid", grid_text(300)), ("200×200 grid, 20% walls, discount 0.95", grid_text(200, 0.2, 0.95))):
+    for name, text in (
+        ("300×300 grid", grid_text(300)),
+        ("200×200 grid, 20% walls, discount 0.95", grid_text(200, 0.2, 0.95)),
+    ):
         compare(name, lambda text=text: pmdsl.loads(text), [*swept, ("vi", {})])
     compare("inventory, 500×100", lambda: pmdsl.loads(INVENTORY), [*swept, ("pi", {})])
     compare("random, 100,000 states", lambda: pmdsl.MDP.from_arrays(*arrays), [("mpi", {"k": 2}), *swept[:2]])
@@ -97,7 +107,9 @@ def million():
     path = scratch("million.pm")
     path.write_text(grid_text(1000))
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "pmdsl", "run", path, "-e", "policy()"], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "pmdsl", "run", path, "-e", "policy()"], stdout=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     row(f"{time.perf_counter() - start:.1f}", f"{usage.ru_maxrss / 1024:,.0f} MB")
@@ -111,9 +123,14 @@ def learning():
         random = np.random.default_rng(size)
         moves, rewards = random.dirichlet(np.ones(size), (4, size)), random.random((size, 4))
         pmdsl.MDP.from_arrays(moves, rewards, 0.9).values(using="q_learning", episodes=1)
-        own, answer = timed(lambda m=moves, r=rewards: pmdsl.MDP.from_arrays(m, r, 0.9).values(using="q_learning", steps=100))
+        own, answer = timed(
+            lambda m=moves, r=rewards: pmdsl.MDP.from_arrays(m, r, 0.9).values(using="q_learning", steps=100)
+        )
         other, _ = timed(lambda m=moves, r=rewards: QLearning(m, r, 0.9, n_iter=50_000).run())
-        assert np.abs(answer.value["value"] - pmdsl.MDP.from_arrays(moves, rewards, 0.9).values().value["value"]).max() < 0.5
+        assert (
+            np.abs(answer.value["value"] - pmdsl.MDP.from_arrays(moves, rewards, 0.9).values().value["value"]).max()
+            < 0.5
+        )
         row(size, f"{1e6 / own:,.0f}", f"{50_000 / other:,.0f}", ratio(1e6 / own / (50_000 / other)))
 
 
@@ -127,7 +144,9 @@ def hidden():
             lower, upper = answer.value - answer.error_bound, answer.value + answer.error_bound
             slack = 1e-3 * (facts["largest_row_sum_error"] > 1e-9)
             assert lower <= wanted["upper"] + slack and upper >= wanted["lower"] - slack
-            row(name.partition(".")[0], f"{answer.seconds:.2g}", *(f"{x:.5f}" for x in (lower, upper, *wanted.values())))
+            row(
+                name.partition(".")[0], f"{answer.seconds:.2g}", *(f"{x:.5f}" for x in (lower, upper, *wanted.values()))
+            )
 
 
 if __name__ == "__main__":

@@ -211,7 +211,7 @@ class Model(ABC):
         drawn = self if query is None else self.query(query) if isinstance(query, str) else query
         drawing.write(drawn.diagram(tables), Path(path), self.context)
 
-    def forget(self) -> None:
+    def forget(self) -> None:  # noqa: B027
         """Drop the solutions that are kept, so that `compare` times the work."""
 
     @property

@@ -31,7 +31,10 @@ class Hidden(NamedTuple):
         firsts = self.starts[sources * actions + action]
         widths = self.starts[sources * actions + action + 1] - firsts
         own = np.arange(widths.sum()) + (firsts - widths.cumsum() + widths).repeat(widths)
-        cells, shares = self.signals[own] * states + self.targets[own], belief[sources].repeat(widths) * self.chances[own]
+        cells, shares = (
+            self.signals[own] * states + self.targets[own],
+            belief[sources].repeat(widths) * self.chances[own],
+        )
         return np.bincount(cells, shares, self.signal_count * states).reshape(-1, states)
 
 

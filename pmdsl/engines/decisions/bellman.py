@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pmdsl.core.arrays import Floats, Ints
+from pmdsl.core.arrays import Floats, Ints, offsets
 from pmdsl.core.context import Context
 from pmdsl.core.kernel import Kernel
 from pmdsl.engines.decisions.model import Decisions
@@ -21,13 +22,30 @@ _SHARED_WORK = 1_000_000
 _MOST_THREADS = 4
 
 
+class Rows(NamedTuple):
+    starts: Ints
+    targets: Ints
+    chances: Floats
+
+
 @Kernel
-def _expect(starts: Ints, targets: Ints, chances: Floats, values: Floats, rows: Ints, means: Floats) -> None:
-    for place in range(len(rows)):
-        row, total = np.uint64(rows[place]), 0.0
-        for k in range(np.uint64(starts[row]), np.uint64(starts[row + np.uint64(1)])):
+def _expect(targets: Ints, chances: Floats, values: Floats, starts: Ints, means: Floats) -> None:
+    for row in range(len(means)):
+        total = 0.0
+        for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             total += chances[k] * values[targets[k]]
-        means[place] = total
+        means[row] = total
+
+
+@Kernel
+def _gather(
+    targets: Ints, chances: Floats, own_targets: Ints, own_chances: Floats, own_starts: Ints, sources: Ints
+) -> None:
+    for row in range(len(sources)):
+        source = np.uint64(sources[row])
+        for k in range(np.uint64(own_starts[row]), np.uint64(own_starts[row + 1])):
+            own_targets[k], own_chances[k] = targets[source], chances[source]
+            source += np.uint64(1)
 
 
 @Kernel
@@ -63,24 +81,27 @@ class Bellman:
         self.context = context
         self.work = len(problem.chances) + 2 * len(problem.rewards)
         self.sweeps = sweeps
-        self._rows = np.arange(len(problem.starts) - 1)
+        self._room = Rows(problem.starts, np.empty(0, np.uint32), np.empty(0))
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self._threads = min(cores, _MOST_THREADS) if len(problem.chances) > _SHARED_WORK else 1
 
-    def means(self, values: Floats, rows: Ints | None = None) -> Floats:
+    def means(self, values: Floats, rows: Rows | None = None) -> Floats:
         """The expected next value after each of these rows, or after every row."""
-        problem, rows = self.problem, self._rows if rows is None else rows
-        means, kernel = np.empty(len(rows)), self._kernel(_expect)
-        arrays = problem.starts, problem.targets, problem.chances, values
-        if self._threads == 1 or kernel is not _expect.compiled:
-            kernel(*arrays, rows, means)
-            return means
-        own, *others = zip(np.array_split(rows, self._threads), np.array_split(means, self._threads), strict=True)
-        tasks = [_pool().submit(kernel, *arrays, *part) for part in others]
-        kernel(*arrays, *own)
-        for task in tasks:
-            task.result()
+        own = self.problem if rows is None else rows
+        means = np.zeros(len(own.starts) - 1)
+        if values[0] or values.any():
+            self._shared(_expect, (own.targets, own.chances, values), own.starts, means)
         return means
+
+    def gathered(self, rows: Ints) -> Rows:
+        """These rows end to end. Sweeps over them are several times as fast as over scattered ones."""
+        problem = self.problem
+        starts = offsets(problem.starts[rows + 1] - (sources := problem.starts[rows]))
+        if starts[-1] > len(self._room.chances):
+            self.context.reserve(14.0 * starts[-1], "the transitions of a policy")
+            self._room = Rows(starts, np.empty(size := int(1.1 * starts[-1]), np.uint32), np.empty(size))
+        self._shared(_gather, (problem.targets, problem.chances, *self._room[1:]), starts, sources)
+        return self._room._replace(starts=starts)
 
     def backup(self, values: Floats, tie: float = 0.0) -> tuple[Floats, Ints]:
         """The values one step earlier, and the choices that give them."""
@@ -92,6 +113,19 @@ class Bellman:
     def worths(self, values: Floats) -> Floats:
         """The value of every choice."""
         return np.asarray(self.problem.rewards + self.problem.discount * self.means(values)[self.problem.rows])
+
+    def _shared(self, kernel: Kernel[Any, Any], arrays: tuple[Any, ...], starts: Ints, by_row: Any) -> None:
+        """Run a kernel on all the rows, with a share of them for each thread."""
+        run = self._kernel(kernel)
+        if self._threads == 1 or run is not kernel.compiled:
+            run(*arrays, starts, by_row)
+            return
+        ends = [len(by_row) * part // self._threads for part in range(self._threads + 1)]
+        own, *others = [(starts[low : high + 1], by_row[low:high]) for low, high in pairwise(ends)]
+        tasks = [_pool().submit(run, *arrays, *part) for part in others]
+        run(*arrays, *own)
+        for task in tasks:
+            task.result()
 
     def _kernel(self, kernel: Kernel[Any, Any]) -> Callable[..., None]:
         self.context.check()

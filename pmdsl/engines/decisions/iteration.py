@@ -17,6 +17,7 @@ from pmdsl.engines.decisions.model import Decisions, Solution
 _MOST_POLICY_SWEEPS = 200
 # Once the changes are down to rounding, more sweeps gain nothing.
 _STALLED = 8
+_BLOCK, _WHOLE_EVERY = 256, 16
 
 
 @Kernel
@@ -58,20 +59,35 @@ def _arranged(
 
 
 @Kernel
-def _sweep(firsts: Ints, rewards: Floats, starts: Ints, targets: Ints, chances: Floats, values: Floats) -> float:
-    """Back each state up in turn from the newest values, and return the largest change."""
-    change = 0.0
-    for state in range(len(values)):
-        best = -1e300
-        for choice in range(firsts[state], firsts[state + 1]):
-            worth = rewards[choice]
-            for k in range(starts[choice], starts[choice + 1]):
-                worth += chances[k] * values[targets[k]]
-            best = max(best, worth)
-        if best > -1e300:
-            change = max(change, abs(best - values[state]))
-            values[state] = best
-    return change
+def _sweep(
+    firsts: Ints,
+    rewards: Floats,
+    starts: Ints,
+    targets: Ints,
+    chances: Floats,
+    values: Floats,
+    moved: Floats,
+    calm: float,
+) -> None:
+    """Back each state up in turn from the newest values.
+
+    `moved` has the largest change in each block of states, from place 1. A block rests while it and its neighbours are calm.
+    """
+    for block in range(1, len(moved) - 1):
+        if max(moved[block - 1], moved[block], moved[block + 1]) <= calm:
+            continue
+        change = 0.0
+        for state in range(np.uint64((block - 1) * _BLOCK), np.uint64(min(block * _BLOCK, len(values)))):
+            best = -1e300
+            for choice in range(firsts[state], firsts[state + np.uint64(1)]):
+                worth = rewards[choice]
+                for k in range(starts[choice], starts[choice + 1]):
+                    worth += chances[k] * values[targets[k]]
+                best = max(best, worth)
+            if best > -1e300:
+                change = max(change, abs(best - values[state]))
+                values[state] = best
+        moved[block] = change
 
 
 def value_iteration(problem: Decisions, tolerance: float, context: Context) -> Solution:
@@ -89,13 +105,15 @@ def value_iteration(problem: Decisions, tolerance: float, context: Context) -> S
     arranged = _arranged.choose(50 * room * ENTRY_SECONDS, context)(order, places, *arrays, discount, room)
     lowest = promise.min() if discount < 1 else problem.worths.min() + 4 * depths.max() * problem.rewards.min(initial=0)
     values = np.where(problem.is_terminal, problem.worths, lowest)[order]
-    enough, sweeps, noise = tolerance * (1 - discount if discount < 1 else 0.02), 0, 0.0
+    enough, sweeps, noise = tolerance * (16 * (1 - discount) if discount < 1 else 0.02), 0, 0.0
+    moved, change = np.zeros(problem.size // _BLOCK + 3), 0.0
     while True:
-        sweeps += 1
+        is_whole, sweeps = sweeps % _WHOLE_EVERY == 0 or change <= max(enough, noise), sweeps + 1
         context.check(f"value iteration: sweep {sweeps:,}")
-        change = _sweep.choose(50 * room * ENTRY_SECONDS, context)(*arranged, values)
+        _sweep.choose(50 * room * ENTRY_SECONDS, context)(*arranged, values, moved, -1.0 if is_whole else enough / 2)
+        change = float(moved.max())
         noise = _STALLED * rounding(values) if sweeps % 16 == 0 else noise
-        if change <= max(enough, noise):
+        if is_whole and change <= max(enough, noise):
             own = values[places]
             solution = bounded(bellman, own, *bellman.backup(own))
             assert solution.bound is not None
@@ -124,7 +142,8 @@ def modified_policy_iteration(problem: Decisions, tolerance: float, context: Con
                 solution = solution._replace(iterations=iterations)
                 return settled_choices(bellman, solution) if discount == 1 or bellman.work < 10**6 else solution
             enough = spread * max(0.5 * tolerance / (solution.bound or 1), 0.01)
-        rewards, rows, values = problem.rewards[choices[states]], problem.rows[choices[states]], earlier.copy()
+        rewards, values = problem.rewards[choices[states]], earlier.copy()
+        rows = bellman.gathered(problem.rows[choices[states]])
         goal = max(spread * (0.1 if iterations < 3 else 0.002), tolerance * (1 - discount))
         for _ in range(_MOST_POLICY_SWEEPS):
             before = values.copy()

@@ -39,7 +39,9 @@ def solve(problem: Decisions, method: str, tolerance: float, context: Context) -
         if solution.bound == math.inf or (solution.bound > tolerance and problem.size <= _MOST_STATES_NEAR_1):
             # Rounding stopped the sweeps short, and a linear system suffers less from it.
             exact = _checked(problem, policies.policy_iteration(problem, context, solution.values), context)
-            solution = exact._replace(iterations=solution.iterations) if (exact.bound or 0) < solution.bound else solution
+            solution = (
+                exact._replace(iterations=solution.iterations) if (exact.bound or 0) < solution.bound else solution
+            )
     else:
         solution = _checked(problem, getattr(policies, method)(problem, context), context)
     if not np.isfinite(solution.values).all():
@@ -68,6 +70,8 @@ def _is_long(problem: Decisions) -> bool:
         rows = np.unique(
             problem.rows[spans(problem.firsts[frontier], problem.firsts[frontier + 1] - problem.firsts[frontier])]
         )
+        if (problem.starts[rows + 1] - problem.starts[rows]).sum() > 10 * _PROBED_STATES:
+            return False
         reached = np.unique(
             problem.targets[spans(problem.starts[rows], problem.starts[rows + 1] - problem.starts[rows])]
         )
