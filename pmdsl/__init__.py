@@ -23,12 +23,15 @@ if TYPE_CHECKING:
     from pmdsl.kinds.logic.queries import KnowledgeBase
     from pmdsl.kinds.mdp.partial import POMDP
     from pmdsl.kinds.mdp.queries import MDP
+    from pmdsl.kinds.ngram.queries import Ngram
+    from pmdsl.kinds.pcfg.queries import PCFG
     from pmdsl.kinds.temporal.queries import HMM, MarkovChain
 
 __version__ = "0.1.0"
 __all__ = [
     "HMM",
     "MDP",
+    "PCFG",
     "POMDP",
     "Answer",
     "AssertionFailed",
@@ -41,10 +44,13 @@ __all__ = [
     "LimitReached",
     "MarkovChain",
     "Model",
+    "Ngram",
     "Unsupported",
     "learn_hmm",
+    "learn_pcfg",
     "load",
     "loads",
+    "ngram",
     "read",
     "warm_up",
 ]
@@ -60,6 +66,8 @@ _LAZY = {
     "MDP": "kinds.mdp.queries",
     "POMDP": "kinds.mdp.partial",
     "HMM": "kinds.temporal.queries",
+    "PCFG": "kinds.pcfg.queries",
+    "Ngram": "kinds.ngram.queries",
 }
 
 
@@ -109,6 +117,20 @@ def learn_hmm(tagged: Any, context: Context | None = None, *, unknown: bool = Tr
     from pmdsl.kinds.temporal.queries import HMM
 
     return HMM.blank(context or Context()).learn_hmm(tagged, unknown=unknown)
+
+
+def learn_pcfg(trees: Any, context: Context | None = None, **options: Any) -> PCFG:
+    """A grammar, from trees that `read` gave or that are text in brackets. The options are the language's."""
+    from pmdsl.kinds.pcfg.queries import PCFG
+
+    return PCFG.blank(context or Context()).learn_pcfg(trees, **options)
+
+
+def ngram(text: Any, context: Context | None = None, **options: Any) -> Ngram:
+    """A language model of some text. The options are the language's."""
+    from pmdsl.kinds.ngram.queries import Ngram
+
+    return Ngram.blank(context or Context()).ngram(text, **options)
 
 
 def warm_up() -> None:

@@ -12,6 +12,7 @@ from pmdsl.core.errors import printable, width
 from pmdsl.core.labels import Number, Text, Value, exact_text, is_number, label_text
 from pmdsl.core.series import Series
 from pmdsl.core.shapes import Assignment, Distribution, Estimate, Record, Step, Table, to_float
+from pmdsl.core.trees import Tree
 
 _LINE_WIDTH = 90
 _BAR_WIDTH = 24
@@ -53,6 +54,8 @@ def lines(value: Value) -> list[str]:
         return [f"{number_text(value)} {'=' if is_same else '≈'} {decimal}"]
     if isinstance(value, Text):
         return _indented([printable(line) for line in value.split("\n")[:-1]] or [""])
+    if isinstance(value, Tree):
+        return _indented(value.drawn())
     if isinstance(value, Distribution):
         return _indented(_distribution([(_label(label), p) for label, p in value.items()], _MOST_ROWS))
     if isinstance(value, Table):
@@ -64,7 +67,7 @@ def lines(value: Value) -> list[str]:
     if (
         isinstance(value, tuple)
         and value
-        and (isinstance(value[0], Assignment) or len(inline(value[:50])) > _LINE_WIDTH)
+        and (isinstance(value[0], Assignment | Tree) or _has_tree(value[0]) or len(inline(value[:50])) > _LINE_WIDTH)
     ):
         return _list(value)
     return [inline(value)]
@@ -85,6 +88,10 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
         "  ".join(cell + " " * (room - width(cell)) for cell, room in zip(row, widths, strict=True)).rstrip()
         for row in rows
     ]
+
+
+def _has_tree(value: Value) -> bool:
+    return isinstance(value, Record) and len(value) > 0 and isinstance(value.at(0), Tree)
 
 
 def _label(label: Value) -> str:
@@ -119,7 +126,7 @@ def _record(record: Record) -> list[str]:
             for place, (label, p) in enumerate(value.items())
         ]
         return _indented(aligned(rows))
-    if not any(isinstance(value, Table) for value in values) and len(line := inline(record)) <= _LINE_WIDTH:
+    if not any(isinstance(value, Table | Tree) for value in values) and len(line := inline(record)) <= _LINE_WIDTH:
         return [line]
     block: list[str] = []
     room = max(width(_label(key)) for key in record.keys.labels)

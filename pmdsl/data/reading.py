@@ -14,9 +14,10 @@ _READERS = {
     **dict.fromkeys((".csv", ".tsv", ".tab"), "table"),
     **dict.fromkeys((".fa", ".fasta", ".fna", ".faa"), "fasta"),
     ".conllu": "conllu",
+    **dict.fromkeys((".ptb", ".mrg", ".trees", ".tree", ".penn"), "penn"),
     **dict.fromkeys((".txt", ".text", ".md", ""), "text"),
 }
-_MODELS = ".pm .bif .xml .xmlbif .bifxml .net .xdsl .uai .evid .cnf .dimacs .p .tptp .ax"
+_MODELS = ".pm .bif .xml .xmlbif .bifxml .net .xdsl .uai .evid .cnf .dimacs .p .tptp .ax .mdp .pomdp .cfg .pcfg"
 _SAVE_AS_CSV = "in the spreadsheet, save the sheet as CSV"
 
 

@@ -6,12 +6,15 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from pmdsl.core.context import Context
-from pmdsl.core.errors import ImpossibleEvidence
+from pmdsl.core.errors import Error, ImpossibleEvidence, count
+from pmdsl.core.labels import Value, is_number
+from pmdsl.core.shapes import Record
+from pmdsl.evaluation.functions import whole_number
 
 Numbers = TypeVar("Numbers")
 Sums = TypeVar("Sums")
@@ -59,6 +62,29 @@ class Climb(Generic[Numbers, Sums]):
     @cached_property
     def log(self) -> float:
         return self._find_log()
+
+    @property
+    def caveats(self) -> list[str]:
+        stopped = f"the fit stopped at its cap of {count(len(self.history), 'iteration')}, before converging"
+        return [stopped] * (not self.is_converged)
+
+    def report(self, method: str) -> Record:
+        facts = {"logP": self.log, "converged": self.is_converged, "iterations": len(self.history), "method": method}
+        return Record.of(facts)
+
+
+def settings(smoothing: Value, restarts: Value, iterations: Value, tolerance: Value, seed: Value) -> dict[str, Any]:
+    """The options that every `fit` has, checked."""
+    for name, number in (("smoothing", smoothing), ("tolerance", tolerance)):
+        if not is_number(number) or not 0 <= number < 1e100:
+            raise Error(f"`{name}` is a number, 0 or more")
+    return {
+        "smoothing": float(smoothing),
+        "tolerance": float(tolerance),
+        "restarts": whole_number(restarts, "restarts", 0),
+        "iterations": whole_number(iterations, "iterations", 1),
+        "seed": whole_number(seed, "seed", 0),
+    }
 
 
 def climb(

@@ -38,6 +38,8 @@ def statement(node: tree.Statement) -> list[str]:
             return _block(f"{node.word} match {_listed(long.subjects)}", long.rows)
         case tree.Definition():
             return [f"{expression(node.target)} {node.op} {expression(node.value)}"]
+        case tree.Production():
+            return _production(node)
         case tree.ExpressionStatement():
             return [expression(node.value)]
         case tree.Directive(args=[tree.String(is_block=True) as block]):
@@ -53,6 +55,21 @@ def statement(node: tree.Statement) -> list[str]:
                 return [line]
             return _block(head, node.rows)
     raise TypeError(f"the printer has no rule for {type(node).__name__}")
+
+
+def _production(node: tree.Production) -> list[str]:
+    def symbol(part: tree.Expression) -> str:
+        is_special = isinstance(part, tree.Name) and part.text in ("ε", "ϵ", *words.STATEMENT_WORDS)
+        return words.quoted(part.text, "`") if is_special else expression(part)  # type: ignore[attr-defined]
+
+    head, lines = symbol(node.symbol), list[str]()
+    for parts, chance in node.alternatives:
+        text = (" ".join(map(symbol, parts)) or "ε") + (f" [{expression(chance)}]" if chance else "")
+        if lines and len(lines[-1]) + len(text) < _LINE_WIDTH:
+            lines[-1] += f" | {text}"
+        else:
+            lines.append(f"{' ' * min(width(head), 12)}  | {text}" if lines else f"{head} -> {text}")
+    return lines
 
 
 def _block(head: str, rows: Sequence[tree.Node]) -> list[str]:

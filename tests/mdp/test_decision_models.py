@@ -193,7 +193,9 @@ def test_models_save_and_draw(path, tmp_path):
     model.save(tmp_path / "saved.pm")
     assert pmdsl.load(tmp_path / "saved.pm").source() == model.source()
     model.render(tmp_path / "model.svg")
-    assert "<svg" in (tmp_path / "model.svg").read_text("utf-8") and "reward" in model.diagram(tables=True).source
+    assert (
+        "<svg" in (tmp_path / "model.svg").read_text("utf-8") and "shape=diamond" in model.diagram(tables=True).source
+    )
 
 
 @pytest.mark.parametrize(

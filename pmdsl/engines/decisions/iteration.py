@@ -71,7 +71,7 @@ def _sweep(
 ) -> None:
     """Back each state up in turn from the newest values.
 
-    `moved` has the largest change in each block of states, from place 1. A block rests while it and its neighbours are calm.
+    `moved` has each block's largest change, from place 1. A block rests while it and its neighbours are calm.
     """
     for block in range(1, len(moved) - 1):
         if max(moved[block - 1], moved[block], moved[block + 1]) <= calm:

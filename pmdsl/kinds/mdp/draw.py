@@ -235,7 +235,7 @@ def _variables(model: DecisionModel) -> Diagram:
         graph.node(ids[name], f"<{escaped(name)}>", shape=shape, style="filled", fillcolor=colour, tooltip=" ")
         graph.edges((ids[parent], ids[name]) for parent in parents.get(name, ()))
     for title, sources in {"reward": paid, "terminal": ending}.items():
-        if sources:
+        if sources or (title == "reward" and len(problem.rewards)):
             graph.node(title, title, shape="diamond", style="filled", fillcolor=drawing.FORCED, tooltip=" ")
             graph.edges((ids[name], title) for name in sources)
     return graph

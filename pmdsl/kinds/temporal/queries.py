@@ -13,7 +13,7 @@ from pmdsl.core.answer import Answer
 from pmdsl.core.context import Context
 from pmdsl.core.drawing import Diagram
 from pmdsl.core.errors import Error, LimitReached, TimedOut, Unsupported, count
-from pmdsl.core.labels import Value, base_of, is_number
+from pmdsl.core.labels import Value, base_of
 from pmdsl.core.operations import as_integer, as_truth
 from pmdsl.core.series import Series
 from pmdsl.core.shapes import Record, Step, Table
@@ -189,18 +189,10 @@ class MarkovChain(Model):
         seed: int | None = None,
     ) -> Self:
         """The model with its numbers estimated from sequences: by counting, or by EM from the written numbers."""
+        from pmdsl.engines.em import settings
         from pmdsl.kinds.temporal.learn import fit
 
-        for name, number in (("smoothing", smoothing), ("tolerance", tolerance)):
-            if not is_number(number) or not 0 <= number < 1e100:
-                raise Error(f"`{name}` is a number, 0 or more")
-        options = {
-            "smoothing": float(smoothing),
-            "tolerance": float(tolerance),
-            "restarts": whole_number(restarts, "restarts", 0),
-        }
-        options["iterations"] = whole_number(iterations, "iterations", 1)
-        options["seed"] = self.context.seed if seed is None else whole_number(seed, "seed", 0)
+        options = settings(smoothing, restarts, iterations, tolerance, self.context.seed if seed is None else seed)
         sorter = Sorter(self.process)
         timeline = Timeline.joined(self.process, sorter.sequences(data, by))
         self.process.require_defined(np.max(timeline.steps))
@@ -209,12 +201,7 @@ class MarkovChain(Model):
         process, training = fit(self.process, timeline, kept, options, self.context)
         model = type(self)(process, self.context, self._constants)
         model.scope, model._training = self.scope, training._replace(notes=[*sorter.notes, *training.notes])
-        model.caveats = [note for note in training.notes if "floor" in note]
-        if not training.climb.is_converged:
-            stopped = (
-                f"the fit stopped at its cap of {count(len(training.climb.history), 'iteration')}, before converging"
-            )
-            model.caveats = [stopped, *model.caveats]
+        model.caveats = [*training.climb.caveats, *(note for note in training.notes if "floor" in note)]
         return model
 
     @query("a record of `logP`, `converged`, `iterations` and `method`", uses_evidence=False)
@@ -222,9 +209,7 @@ class MarkovChain(Model):
         """How the fit that made this model went."""
         if (training := self._training) is None:
             raise Error(f"`{self.name}` did not come from `fit`", hint="write `let Fitted = M.fit(data)`, and ask that")
-        climb = training.climb
-        facts = {"logP": climb.log, "converged": climb.is_converged, "iterations": len(climb.history)}
-        answer = Answer(Record.of(facts | {"method": training.method}), derivation=Told(self.process, self.origin()))
+        answer = Answer(training.climb.report(training.method), derivation=Told(self.process, self.origin()))
         answer.notes = list(dict.fromkeys([*self.caveats, *training.notes]))
         return answer
 

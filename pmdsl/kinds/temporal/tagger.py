@@ -20,14 +20,8 @@ from pmdsl.kinds.temporal.chain import Chain
 from pmdsl.kinds.temporal.run import Run
 from pmdsl.kinds.temporal.timeline import Timeline
 from pmdsl.variables.timed.model import Process
-from pmdsl.variables.timed.unseen import ANY_WORD, classes_of
+from pmdsl.variables.unseen import shares_of, with_unseen
 
-# Words seen at most this often show what unseen words are like.
-_RARE = 5
-_LEAST_CLASS = 3
-# How many sightings a wider class counts as, for a narrower class and for a word.
-_CLASS_WEIGHT, _WORD_WEIGHT = 6.0, 0.5
-_LEAST_SHARE = 0.002
 _ADDED_COUNT = 0.1
 
 
@@ -66,10 +60,10 @@ def learn(tagged: Value, models_unseen: bool, context: Context) -> Process:
     follows[~follows.any(axis=1)] = start
     counts = _pairs(word_codes, tag_codes, len(words), len(tags))
     if models_unseen:
-        classes, counts = _with_unseen(list(map(label_text, words)), counts, context)
+        classes, counts = with_unseen(list(map(label_text, words)), counts, context)
         words = [*words, *classes]
-    state = state_stream("Tag", Domain.of(tags), start / start.sum(), _shares(follows))
-    return Process("Tagger", [state, table_stream("Word", Domain.of(words), state, _shares(counts.T))], 1)
+    state = state_stream("Tag", Domain.of(tags), start / start.sum(), shares_of(follows))
+    return Process("Tagger", [state, table_stream("Word", Domain.of(words), state, shares_of(counts.T))], 1)
 
 
 def score(process: Process, state: str, reading: str, tagged: Value, context: Context) -> tuple[int, int]:
@@ -113,38 +107,3 @@ def _numbered(sentences: Sequence[Series], what: str) -> tuple[list[Value], Ints
 
 def _pairs(rows: Ints, columns: Ints, height: int, width: int) -> Floats:
     return np.bincount(rows * width + columns, minlength=height * width).reshape(height, width).astype(np.float64)
-
-
-def _shares(counts: Floats) -> Floats:
-    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
-
-
-def _with_unseen(words: Sequence[str], counts: Floats, context: Context) -> tuple[list[str], Floats]:
-    """The classes of unseen words, and the counts of the words and then of the classes.
-
-    A class's tags are those of the rare words in it, drawn towards the next wider class. Its count is that of the
-    words seen once, which is Good and Turing's estimate for the unseen.
-    """
-    totals, known = counts.sum(axis=1), set(words)
-    chains = [list(classes_of(word)) for word in words]
-    context.check()
-    rare = np.flatnonzero(totals <= _RARE).tolist()
-    sizes = Counter(name for word in rare for name in chains[word])
-    wider = {ANY_WORD: ANY_WORD} | {b: a for word in rare for a, b in zip(chains[word], chains[word][1:], strict=False)}
-    kept = [name for name in wider if name == ANY_WORD or (sizes[name] >= _LEAST_CLASS and name not in known)]
-    places = {name: place for place, name in enumerate(kept)}
-    members = np.array([(places[x], word) for word in rare for x in chains[word] if x in places], np.int64).reshape(
-        -1, 2
-    )
-    shares = np.zeros((len(kept), counts.shape[1]))
-    np.add.at(shares, members[:, 0], _shares(counts)[members[:, 1]])
-    for place, name in enumerate(kept):
-        shares[place] += _CLASS_WEIGHT * shares[places.get(wider[name], 0)] if place else _ADDED_COUNT
-        shares[place] /= shares[place].sum()
-    own = np.array([next(places[name] for name in reversed(chain) if name in places) for chain in chains])
-    smoothed = _shares(counts + _WORD_WEIGHT * shares[own])
-    smoothed = np.vstack(
-        [np.where((smoothed > _LEAST_SHARE) | (counts > 0), smoothed, 0), shares * (shares > _LEAST_SHARE / 10)]
-    )
-    unseen = np.bincount(own[totals == 1], minlength=len(kept)) + _ADDED_COUNT
-    return kept, _shares(smoothed) * np.append(totals, unseen)[:, None]

@@ -12,7 +12,7 @@ from pmdsl.core.errors import Error
 from pmdsl.core.labels import Domain, Value, Word, is_number, label_of, label_text, number_in
 from pmdsl.core.series import Blank, Series
 from pmdsl.core.shapes import to_float
-from pmdsl.variables.timed.unseen import stand_in
+from pmdsl.variables.unseen import stand_in
 
 _STRETCH = 2**16
 _LARGEST = 1e150

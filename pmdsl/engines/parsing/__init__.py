@@ -1,0 +1,1 @@
+"""Chart parsing of weighted context-free grammars, on numbered symbols."""
