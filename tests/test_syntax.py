@@ -43,7 +43,7 @@ def test_the_grammar_has_no_conflict(caplog):
 
 
 def test_every_kind_has_its_words():
-    assert words.MODEL_WORDS.keys() == KINDS.keys()
+    assert words.MODEL_WORDS.keys() == KINDS.keys() - {"ngram"}  # which only a function makes
 
 
 def test_every_example_parses_and_its_expressions_print_back(shared):

@@ -187,7 +187,8 @@ class _Reader:
             return "NAME"
         if after.type in (GAP, EOF, "_END", "CLOSE_BRACE"):
             return terminal if word == "retract" else "NAME"
-        could_define = kind not in (None, "planning", "logic") and after.value in ("~", "[")
+        is_index = after.value == "[" and (after.start == token.end or word != "reward")
+        could_define = kind not in (None, "planning", "logic") and (after.value == "~" or is_index)
         return terminal if after.value in ("(", "[", "{", "-", "+", "~") and not could_define else "NAME"
 
     def _keyword(self, token: Token) -> str:

@@ -19,6 +19,7 @@ STATEMENTS = {
     "hmm": ("hmm Name { … }", "define a model over time with readings; evidence is a list, as in `Y = [a, ?, b]`"),
     "mdp": ("mdp Name { … }", "define a decision problem, with an `action`, a `reward`, and a `discount` or `horizon`"),
     "pomdp": ("pomdp Name { … }", "define a decision problem whose state is hidden, and what is `observed`"),
+    "pcfg": ("pcfg Name { … }", 'define a grammar, with rules such as `S -> NP VP [0.7] | "word" [0.3]`'),
     "require": ("require test", "in a decision problem, which actions are allowed"),
     "reward": ("reward expr", "what a step pays; several add up"),
     "terminal": ("terminal test [worth expr]", "the states in which a run ends, and their value"),

@@ -30,7 +30,7 @@ def bounded(bellman: Bellman, values: Floats, earlier: Floats, choices: Ints) ->
         # MacQueen's bounds. A terminal state's change of 0 is among them, as it must be.
         factor = problem.discount / (1 - problem.discount)
         middle = np.where(problem.is_terminal, earlier, earlier + factor * (low + high) / 2)
-        return Solution(middle, choices, factor * (high - low) / 2 + noise * (1 + factor))
+        return Solution(middle, choices, factor * (high - low) / 2 + max(noise, rounding(middle)) * (1 + factor))
     # Adding the change for each step that is left gives values that no backup raises, and taking it away gives
     # values that none lowers. A choice that loses more than that whole sum need not be counted in the steps.
     error, gaps = max(high, -low) + noise, values[problem.owners] - bellman.worths(values)

@@ -18,6 +18,7 @@ _STEP_SECONDS = 6e-6
 _DRAWN_AHEAD = 2**14
 _PLANNING_SWEEPS, _LAST_SWEEPS = 30, 3000
 _TOO_LARGE = 1e100
+_LOOP_DISCOUNT = 0.999
 
 
 class Agent(NamedTuple):
@@ -80,7 +81,7 @@ def _act(
     method, episodes, longest, epsilon, rate, trusted, _, features, blocks = agent
     worths, visits, values, counts, places, earned, weights = memory
     episode, step, state, choice = clock[0], clock[1], clock[2], clock[3]
-    patience, made, reward = 10.0 if discount == 1 else min(max(1 / (1 - discount), 2.0), 100.0), -1, 0.0
+    patience, made, reward = max(1 / max(1 - discount, 0.01), 2.0), -1, 0.0
     for t in range(len(draws)):
         made = choice
         if made < 0:
@@ -122,6 +123,8 @@ def _act(
             for f in range(features.shape[1]):
                 weights[blocks[made], f] += share * max(min(error, _TOO_LARGE), -_TOO_LARGE) * features[made, f]
         elif made >= 0 and method != ADAPTIVE:
+            # News must travel as far as an episode is long, unless the discount fades it sooner.
+            patience = min(max(2 * clock[4] / (episode + 1), 10.0), 200.0) if discount == 1 else patience
             share = rate if rate > 0 else patience / (patience + visits[made] - 1)
             worths[made] += share * (reward + discount * later - worths[made])
         if choice < 0 or step >= longest:
@@ -168,7 +171,8 @@ def learn(problem: Decisions, start: Floats, agent: Agent, seed: int, context: C
         problem.targets,
         problem.chances,
         problem.gains,
-        problem.discount,
+        # With no discount, hope would go round a loop that costs nothing for ever.
+        _LOOP_DISCOUNT if is_adaptive and problem.discount == 1 else problem.discount,
     )
     states, running = np.flatnonzero(start), start[start > 0].cumsum()
     random, clock = np.random.default_rng(seed), np.array([0, 0, 0, -1, 0])
@@ -198,6 +202,8 @@ def learn(problem: Decisions, start: Floats, agent: Agent, seed: int, context: C
         # The answer rests on what was seen, and not on hope.
         has_tried = np.bincount(problem.owners, visits, problem.size) > 0
         worths[visits == 0] = np.where(has_tried[problem.owners], -_TOO_LARGE, 0)[visits == 0]
+        if problem.discount == 1:
+            model, values[~problem.is_terminal] = (*model[:-1], 1 - 1e-7), 0
         plan(_LAST_SWEEPS, 1)
     if agent.method == LINEAR:
         worths = np.einsum("cf,cf->c", agent.features, weights[agent.blocks])

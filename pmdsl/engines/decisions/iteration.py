@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from pmdsl.core import limits
 from pmdsl.core.arrays import Floats, Ints
 from pmdsl.core.context import Context
 from pmdsl.core.kernel import Kernel
@@ -157,6 +158,10 @@ def modified_policy_iteration(problem: Decisions, tolerance: float, context: Con
 
 def backward_induction(problem: Decisions, steps: int, context: Context, policies: Ints | None = None) -> Solution:
     """With this many steps left. Row k of `policies` gets the choices for k + 1 left."""
+    if policies is None and problem.discount < 1:
+        # Steps that the discount shrinks by more than 1e-30 change no digit.
+        steps = min(steps, 1 + math.ceil(-70 / math.log(problem.discount or 1e-300)))
+    limits.require(steps, limits.REPEATS, "steps in the horizon")
     bellman, values = Bellman(problem, steps, context), problem.worths
     later, choices = values, np.full(problem.size, -1)
     for left in range(steps):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -64,6 +64,9 @@ class DecisionModel(Model):
         failures = findings.failures
         problem, constants = lower(block, scope, overrides, evaluator, findings)
         model = cls(problem, evaluator.context, constants)
+        grid = problem.process.grid
+        if not (problem.rewards or any(x.worth for x in problem.terminals) or (grid and grid.is_exit.any())):
+            model.caveats = ["this model has no `reward` and no `worth`, so every value is 0"]
         if findings.failures == failures:
             with findings.at(block.name.span):
                 builder = model._builder()
@@ -114,6 +117,13 @@ class DecisionModel(Model):
         from pmdsl.kinds.mdp import draw
 
         return draw.model(self, tables)
+
+    def backend(self, using: str | None, options: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+        for name in (name for name in options if name in self.vocabulary.domains):
+            raise Error(
+                f"`{name}` is a variable, not an option", hint=f'from Python, pass a dict, as in `{{"{name}": …}}`'
+            )
+        return super().backend(using, options)
 
     def forget(self) -> None:
         self._solved.clear()

@@ -46,7 +46,9 @@ class Beliefs:
         assert signs is not None
         self.actions, is_open = np.unique(problem.actions), ~problem.is_terminal
         width = len(self.actions)
-        if not width or len(problem.actions) != width * is_open.sum():
+        if not width:
+            raise Unsupported("every state of this model is terminal, so there is nothing to decide")
+        if len(problem.actions) != width * is_open.sum():
             hint = "make the action harmless or costly where it should not be taken"
             raise Unsupported("the state is hidden, so which actions are allowed cannot depend on it", hint=hint)
         own, outcomes = problem.outcomes(np.arange(len(problem.rewards)), context)
@@ -65,7 +67,7 @@ class Beliefs:
             rewards,
             problem.discount,
         )
-        self.start = is_open / is_open.sum() if world.start is None else world.start
+        self.start = world.first_belief
         self._pruned: list[Plans] = []
 
     def history(self, actions: Ints, signals: Sequence[Any]) -> list[tuple[Floats, int, int]]:
@@ -89,23 +91,25 @@ class Beliefs:
     def outlook(self, belief: Floats, left: int | None, backend: str, options: Mapping[str, Any]) -> Outlook:
         if backend == "qmdp":
             return self._as_if_known(belief, left)
-        if (left is None) == (backend == "pruning") and backend != "auto":
-            hint = "give the model a `horizon`, or the query `left: n`" if left is None else "try `using pruning`"
-            raise Unsupported(
-                f"`{backend}` is for a model {'with' if left is None else 'without'} a horizon", hint=hint
-            )
+        if left is None and backend == "pruning":
+            hint = "give the model a `horizon`, or the query `left: n`"
+            raise Unsupported("`pruning` is for a model with a horizon", hint=hint)
         paid = float(belief @ self.world.decisions.worths)
-        if left is None:
-            from pmdsl.engines.beliefs import point_based
-
-            seconds = max(min(options["seconds"], self.context.deadline - monotonic() - _SPARE_SECONDS), 0)
-            plans = point_based.solve(self.hidden, belief, options["tolerance"], seconds, self.context)
-            return Outlook("point_based", plans.lower + paid, plans.upper + paid, best_action(plans, belief), [plans])
-        if backend == "auto" and len(self._pruned) < left and (found := self._searched(belief, left, paid)):
+        if left is not None and backend == "pruning":
+            plans = self.pruned(left)[-1]
+            value = float((plans.vectors @ belief).max()) + paid
+            return Outlook("pruning", value, value, best_action(plans, belief), self.pruned(left), None, left)
+        if left is not None and backend == "auto" and (found := self._searched(belief, left, paid)):
             return found
-        plans = self.pruned(left)[-1]
-        value = float((plans.vectors @ belief).max()) + paid
-        return Outlook("pruning", value, value, best_action(plans, belief), self.pruned(left), None, left)
+        from pmdsl.engines.beliefs import point_based, staged
+
+        seconds = max(min(options["seconds"], self.context.deadline - monotonic() - _SPARE_SECONDS), 0)
+        if left is None:
+            stages = [point_based.solve(self.hidden, belief, options["tolerance"], seconds, self.context)]
+        else:
+            stages = staged.solve(self.hidden, belief, left, options["tolerance"], seconds, self.context)
+        lower, upper = stages[-1].lower + paid, stages[-1].upper + paid
+        return Outlook("point_based", lower, upper, best_action(stages[-1], belief), stages, None, left or 0)
 
     def pruned(self, left: int) -> list[Plans]:
         from pmdsl.engines.beliefs import pruning
@@ -118,7 +122,7 @@ class Beliefs:
         """What each action is worth, if the plans are followed after it."""
         if outlook.worths is not None:
             return outlook.worths
-        later = outlook.plans[-2:-1] if outlook.method == "pruning" else outlook.plans
+        later = outlook.plans[-2:-1] if outlook.left else outlook.plans
         worths = belief @ self.hidden.rewards + belief @ self.world.decisions.worths
         for action in range(len(worths)) if later else ():
             worths[action] += (

@@ -116,11 +116,11 @@ class Builder:
             decisions, block = self._assembled(codes)
         space.restrict(codes)
         shares = start and np.bincount(codes.searchsorted(start[0]), start[1], len(codes))
-        check_terminal_rewards(self.problem, self.frame, space, decisions.is_terminal, self.arithmetic)
+        check_terminal_rewards(self.problem, self.frame, space, self.actions, decisions.is_terminal, self.arithmetic)
         return World(space, self.actions, self.signals, decisions, shares, block.signs if self.signs else None, fault)
 
     def _start(self) -> tuple[Ints, Floats] | None:
-        if not (rules := self.frame.start_rules()):
+        if not (rules := self.frame.start_rules(bool(self.signs), self.rules)):
             return None if self.frame.states else (np.zeros(1, np.int64), np.ones(1))
         faults: list[Fault] = []
         steps, domain = [step for rule in rules for step in flattened(rule)], self.problem.process.domain
@@ -227,10 +227,13 @@ class Builder:
 
     def _terminals(self, states: dict[str, Ints], count: int) -> tuple[Flags, Floats]:
         is_open, worths, grid = np.ones(count, bool), np.zeros(count), self.problem.process.grid
-        if grid and grid.is_exit.any():
-            is_open = ~grid.is_exit[states["X"], states["Y"]]
-            worths[~is_open] = grid.cells[states["X"][~is_open], states["Y"][~is_open]].astype(np.float64)
-        for test, worth in self.terminals:
+        early = self.problem.early_terminals
+        for test, worth in [*self.terminals[:early], (grid, None), *self.terminals[early:]]:
+            if test is grid:
+                if grid and (holds := grid.is_exit[states["X"], states["Y"]] & is_open).any():
+                    worths[holds] = grid.cells[states["X"][holds], states["Y"][holds]].astype(np.float64)
+                    is_open &= ~holds
+                continue
             holds = self.arithmetic.truth(test, states, is_open) & is_open
             worths, is_open = np.where(holds, self.arithmetic.number(worth, states, holds), worths), is_open & ~holds
         return is_open, worths
@@ -300,7 +303,8 @@ class Builder:
             else undefined_reward(self.problem, paths)
         )
         error.message = f"{where}, with the action {text_of(self.actions, action)}: {error.message}"
-        error.hint = f"{error.hint or 'guard it with `if`'}; or rule the action out there with `require`"
+        others = "rule the action out there with `require`, or make the state `terminal`"
+        error.hint = f"{error.hint or 'guard it with `if`'}; or {others}"
         return error
 
 

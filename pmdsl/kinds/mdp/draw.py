@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from pmdsl.kinds.mdp.beliefs import Beliefs, Outlook
 
 _MOST_ARROWS, _MOST_ROWS, _MOST_NODES, _MOST_BARS = 70, 110, 40, 4
-_MOST_CELLS, _MOST_NUMBERED = 10_000, 24
+_MOST_CELLS, _MOST_NUMBERED, _MOST_PAIRS = 10_000, 24, 12
 _ARROWS = "↑→↓←"
 _BEST = "#d9480f"
 
@@ -43,6 +43,9 @@ def solution(model: DecisionModel, solved: Solved, state: int | None, caption: S
     actions = np.append(solved.problem.actions, -1)[choices]
     if grid := _grid_of(model):
         return _map(grid, world, values, actions, state, caption)
+    is_flat = len(world.states.parts) == 2 and math.prod(world.states.sizes) <= _MOST_CELLS
+    if is_flat and len(values) > _MOST_PAIRS:
+        return _map(None, world, values, actions, state, caption)
     if solved.problem.widths[choices[choices >= 0]].sum() <= _MOST_ARROWS:
         return _states(world, solved, state, caption)
     stride, finite = math.ceil(len(values) / _MOST_ROWS), values[np.isfinite(values)]
@@ -87,13 +90,14 @@ def policy_graph(beliefs: Beliefs, start: Floats, outlook: Outlook, caption: Seq
     from pmdsl.kinds.mdp.unfold import unfolded
 
     world, hidden = beliefs.world, beliefs.hidden
-    if outlook.method == "point_based":
+    if outlook.method == "point_based" and not outlook.left:
         found = policy_graph(hidden, outlook.plans[0], start, _MOST_NODES)
     elif outlook.method == "qmdp":
         raise Unsupported("`qmdp` has no plans to draw", hint="leave out `using`")
     else:
-        found = unfolded(hidden, beliefs.pruned(outlook.left), start, _MOST_NODES)
-    graph = drawing.new_diagram(len(found.actions), [*caption, *[f"the first {_MOST_NODES} nodes"] * found.is_cut])
+        found = unfolded(hidden, outlook.plans or beliefs.pruned(outlook.left), start, _MOST_NODES)
+    key = f"bars: {', '.join(world.states.parts)}; arrows: {', '.join(world.signals.parts)}"
+    graph = drawing.new_diagram(len(found.actions), [*caption, key, *[f"the first {_MOST_NODES} nodes"] * found.is_cut])
     graph.attr(rankdir="LR")
     graph.edge_attr.update(fontname="Helvetica", fontsize="10", fontcolor=drawing.INK)
     for node, (action, shares, edges) in enumerate(zip(found.actions, found.beliefs, found.edges, strict=True)):
@@ -133,18 +137,31 @@ def _value_text(value: float) -> str:
 
 
 def _map(
-    grid: Grid, world: World, values: Floats | None, actions: Floats | None, asked: int | None, caption: Sequence[str]
+    grid: Grid | None,
+    world: World,
+    values: Floats | None,
+    actions: Floats | None,
+    asked: int | None,
+    caption: Sequence[str],
 ) -> Diagram:
-    width, height = grid.cells.shape
-    states = np.full(grid.cells.shape, -1)
-    states[world.states.columns["X"], world.states.columns["Y"]] = np.arange(world.states.size)
+    """A grid, or without one, a table of the two variables of the state."""
+    space = world.states
+    across, up = "XY" if grid else sorted(space.parts, key=lambda part: -space.domain_of(part).size)
+    xs, ys = space.domain_of(across).texts, space.domain_of(up).texts
+    width, height = len(xs), len(ys)
+    states = np.full((width, height), -1)
+    states[space.columns[across], space.columns[up]] = np.arange(space.size)
+    caption = [*caption, *[f"{across} across, {up} up"] * (grid is None)]
     has_numbers, finite = width <= _MOST_NUMBERED, np.zeros(1) if values is None else values[np.isfinite(values)]
     size = {"width": 52 if has_numbers else 14, "height": 44 if has_numbers else 14, "border": int(has_numbers)}
     rows = []
     for y in reversed(range(height)):
-        rows.append([cell(str(y + 1))] * has_numbers)
+        rows.append([cell(ys[y])] * has_numbers)
         for x, state in enumerate(states[:, y].tolist()):
-            lines, colour = [str(grid.cells[x, y]).strip(".#")], "white" if state >= 0 else drawing.MUTED
+            lines, colour = (
+                [str(grid.cells[x, y]).strip(".#") if grid else ""],
+                "white" if state >= 0 else drawing.MUTED,
+            )
             if state >= 0 and values is not None:
                 value = values[state]
                 colour = shade(
@@ -153,7 +170,7 @@ def _map(
                 )
                 lines = [_value_text(value) if has_numbers and (actions is not None or value >= 0.0005) else ""]
                 if actions is not None and actions[state] >= 0:
-                    is_move = list(world.actions.parts) == ["Move"]
+                    is_move = grid and list(world.actions.parts) == ["Move"]
                     lines = [
                         _ARROWS[actions[state]] if is_move else text_of(world.actions, actions[state], False),
                         *lines,
@@ -166,7 +183,7 @@ def _map(
             )
             rows[-1].append(cell("", bgcolor=colour, cellpadding=0, **size).replace("> <", f">{text}<"))
     graph = drawing.new_diagram(1, caption)
-    axis = [[cell(""), *(cell(str(x + 1)) for x in range(width))]] * has_numbers
+    axis = [[cell(""), *(cell(text) for text in xs)]] * has_numbers
     graph.node("map", drawing.sheet(rows + axis), shape="plain", tooltip=" ")
     return graph
 
@@ -197,7 +214,7 @@ def _states(world: World, solved: Solved | None, asked: int | None, caption: Seq
         action = text_of(world.actions, problem.actions[choice], False) if problem.actions[choice] >= 0 else "a mix"
         label = (
             f"<{escaped(action)}<BR/>{problem.rewards[choice]:+.4g}>"
-            if problem.rewards[choice]
+            if abs(problem.rewards[choice]) > 1e-14
             else f"<{escaped(action)}>"
         )
         box = {"shape": "box", "style": "rounded", "fontsize": "9", "height": "0.2", "width": "0.3", "margin": "0.05"}

@@ -76,7 +76,8 @@ def _backup(world: World, solved: Solved, choice: int, values: Floats) -> str:
         f"{chances[at]:.4g} × {values[targets[at]]:.5g} [{text_of(world.states, targets[at], False)}]" for at in order
     ]
     later = " + ".join(terms + ["…"] * (len(targets) > len(order)))
-    return f"{problem.rewards[choice]:.6g} + {problem.discount:g} × ({later})"
+    reward = problem.rewards[choice] if abs(problem.rewards[choice]) > 1e-14 else 0
+    return f"{reward:.6g} + {problem.discount:g} × ({later})"
 
 
 def believing(beliefs: Beliefs, history: Sequence[tuple[Floats, int, int]], outlook: Outlook | None) -> list[Step]:

@@ -47,12 +47,12 @@ class Frame:
                 raise Error(f"both `{name}` and `{name}'` are used, so one draw would span two steps", rule.span, hint)
         return rules
 
-    def start_rules(self) -> list[Variable]:
-        """The rules of the first step, or none if the state has no start."""
+    def start_rules(self, is_hidden: bool, used: Sequence[Variable]) -> list[Variable]:
+        """The rules of the first step, or none if the state has no start. `used` are the rules of a step."""
         process = self.process
         started = [name for name in self.states if process.streams[name].starts and name not in process.unstarted]
         if missing := [name for name in self.states if name not in started] if started else ():
-            if set(started) <= self.statics:
+            if set(started) <= self.statics and not is_hidden:
                 return []
             hint = f"give it one, as in `{At(missing[0], process.first)} := …`"
             raise Error(
@@ -61,6 +61,16 @@ class Frame:
         needed = ancestors(started, lambda name: getattr(process.rule_at(name, process.first), "parents", ()))
         if acted := [name for name in needed if name in self.actions]:
             raise Error(f"the start cannot depend on the action `{acted[0]}`", process.streams[started[0]].span)
+        for rule in (
+            rule for rule in used if rule.name in needed and not isinstance(rule.name, At) and _is_random(rule)
+        ):
+            hint = f"give the start a draw of its own, or write `static {rule.name}`"
+            raise Error(
+                f"`{rule.name}` decides both the start and a step, so one draw would serve twice", rule.span, hint
+            )
+        if is_hidden and started and process.first:
+            hint = f"write `{At(started[0], 0)}`; the first observation, at step 1, follows the first action"
+            raise Error("a `pomdp` starts at step 0", process.streams[started[0]].span, hint)
         return process.in_order(needed, process.first)
 
     def inlined(self, term: Value, allowed: Sequence[str], what: str) -> Value:
@@ -100,6 +110,15 @@ class Frame:
             raise Unsupported(f"`{name}` is continuous, and a decision problem needs a list of values", stream.span)
         if any(rule.rule is None for rule in stream.rules):
             raise Error(f"a table of `{name}` is `?`", stream.span, "write its numbers in")
+        if stream.role == "observed" and (acts := [x for x in stream.parents if x in self.actions and not lag_of(x)]):
+            hint = (
+                f"write its rule for `{name}'`, with a prime on the new state too, as in `P({name}' | {acts[0]}, X')`"
+            )
+            raise Error(
+                f"`{name}` is seen after the action `{acts[0]}`, so it belongs to the next step",
+                stream.rules[-1].span,
+                hint,
+            )
         if far := [parent for parent in stream.parents if lag_of(parent) > 1]:
             hint = f"keep the earlier value in the state, as in `Before' := {base_of(far[0])}`"
             raise Unsupported(f"`{name}` looks back more than one step", stream.span, hint)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from pmdsl.core.errors import Error
 from pmdsl.core.labels import Value, label_text
 from pmdsl.core.operations import as_integer, as_number
@@ -27,6 +29,11 @@ class _Collector(TimedCollector):
     def take(self, statement: tree.Statement, scope: Scope) -> None:
         if isinstance(statement, tree.Directive) and statement.word in _OWN_WORDS:
             self.own.append((statement, scope))
+        elif (word := re.match(r"\w*", statement.span.text)[0]) in (*_OWN_WORDS, "R") and isinstance(  # type: ignore[index]
+            statement, tree.ExpressionStatement
+        ):
+            word = word if word in _OWN_WORDS else "reward"
+            raise Error(f"`{word}` is a statement, and takes no `=`", hint=f"write `{word}` and then its value")
         else:
             super().take(statement, scope)
 
@@ -43,6 +50,12 @@ def lower(
                 if clauses[statement.word] and statement.word in ("discount", "horizon"):
                     raise Error(f"`{statement.word}` is given twice")
                 clauses[statement.word].append(_clause(statement, own_scope, evaluator))
+    for stream in (x for x in process.streams.values() if x.name.lower() == "reward" and not clauses["reward"]):
+        if findings.failures == failures:
+            hint = (
+                f"write `reward` and then the amount, as in `reward {stream.name if stream.name != 'reward' else 10}`"
+            )
+            findings.add(Error(f"`{stream.name}` is only a variable, so nothing is paid", stream.span, hint))
     discount, horizon = (clauses[word][0].term if clauses[word] else None for word in ("discount", "horizon"))
     if discount is None and horizon is None and findings.failures == failures:
         hint = "write `discount 0.95`, `discount 1` if every run ends, or `horizon 10`"

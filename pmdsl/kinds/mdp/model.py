@@ -25,3 +25,9 @@ class Problem(NamedTuple):
     terminals: Sequence[Clause] = ()
     discount: Number | None = None
     horizon: int | None = None
+
+    @property
+    def early_terminals(self) -> int:
+        """How many of the terminals are written before the grid, and so count before its exits."""
+        grid = self.process.grid
+        return sum(clause.span.start < grid.span.start for clause in self.terminals) if grid else 0

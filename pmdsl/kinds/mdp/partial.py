@@ -51,7 +51,9 @@ class POMDP(DecisionModel):
             raise Error(f"`{others[0]}` is not part of the state", hint=f"the state is {listing(states.parts)}")
         belief = history[-1][0]
         if len(names) > 1 and len(names) == len(states.parts):
-            result: Value = Table({**labels_of(states, np.flatnonzero(belief)), "P": belief[belief > 0]})
+            result: Value = Table(
+                {**labels_of(states, np.flatnonzero(belief)), "P" + "'" * ("P" in names): belief[belief > 0]}
+            )
         else:
             result = Population(states.columns, belief, Arithmetic(states.domain_of, self.context)).joint(names)
         return Answer(result, derivation=Believing(self, self._beliefs, history, None))
@@ -90,8 +92,10 @@ class POMDP(DecisionModel):
 
         count, history = whole_number(n, "n", 1), self._history(given)
         left, belief = self._remaining(None, history), history[-1][0]
-        is_exact = left is not None and self.backend(using, options)[0] == "auto"
-        outlook = self._outlook(belief, left, "pruning" if is_exact else using, {} if is_exact else options)
+        # A search leaves no plans to follow.
+        outlook = self._outlook(
+            belief, left, "point_based" if self.backend(using, options)[0] == "auto" else using, options
+        )
         actor = believer(self._beliefs, outlook.plans, belief, count, self.context)
         first_seed = self.context.seed if seed is None else whole_number(seed, "seed", 0)
         result, notes = simulate(self.world, self.world.decisions, belief, actor, count, left, first_seed, self.context)
@@ -101,7 +105,7 @@ class POMDP(DecisionModel):
 
     @property
     def offered_backends(self) -> list[str]:
-        return ["point_based" if self.horizon is None else "pruning", "qmdp"]
+        return ["point_based", *["pruning"] * bool(self.horizon), "qmdp"]
 
     def check_evidence(self, evidence: Sequence[Term]) -> None:
         """A history may be given a list at a time, so it is checked when it is used."""
@@ -160,9 +164,9 @@ class POMDP(DecisionModel):
                 f"the history has {length:,} actions, so it needs as many of `{name}`",
                 hint="write `?` for one not seen",
             )
-        actions = code_of(
-            [values[name] for name in world.actions.parts if length], world.actions.sizes[: len(values)], 0
-        )
+        if not length:
+            return self._beliefs.history(np.zeros(0, np.int64), [])
+        actions = code_of([values[name] for name in world.actions.parts], world.actions.sizes, 0)
         seen = [
             np.all(
                 [(values[x][at] < 0) | (column == values[x][at]) for x, column in world.signals.columns.items()], axis=0
@@ -176,7 +180,8 @@ class POMDP(DecisionModel):
             return self._left(left)
         if len(history) > self.horizon:
             raise Error(
-                f"this history has used up the horizon of {self.horizon:,}", hint="to look further, pass `left: n`"
+                f"this history has used up the horizon of {self.horizon:,}",
+                hint="to look further, write `value(left: n | history)`",
             )
         return self.horizon + 1 - len(history)
 

@@ -13,10 +13,10 @@ from pmdsl.core.arrays import Floats, Ints, offsets
 from pmdsl.core.context import Context
 from pmdsl.core.distributions import Uniform
 from pmdsl.core.errors import Error
-from pmdsl.core.labels import Value
+from pmdsl.core.labels import Value, is_number
 from pmdsl.core.series import Series
 from pmdsl.core.shapes import Estimate, Record, Table
-from pmdsl.core.terms import mentioned
+from pmdsl.core.terms import Op, Ref, mentioned
 from pmdsl.engines.beliefs.model import Plans
 from pmdsl.engines.decisions.graph import Graph
 from pmdsl.engines.decisions.model import Decisions
@@ -29,6 +29,33 @@ _MOST_STEPS = 100_000
 _TRACED = 30
 # Steps are simulated until the discount leaves less than this.
 _FAINT = 1e-7
+
+
+def listed_rule(world: World, rule: Value) -> Value:
+    """A table such as `policy()`, or a record or list of each state's action, as a formula. Any other rule stays."""
+    states, (action, *others) = world.states, world.actions.parts
+    if isinstance(rule, tuple | Series) and len(rule) == states.size and not others:
+        rule = Table({**labels_of(states, np.arange(states.size)), action: rule})
+    if type(rule) is Record and set(rule.keys.texts) == {*states.parts, action}:
+        rule = Table(dict(rule.items()))
+    elif type(rule) is Record and len(states.parts) == 1 and not others:
+        actions = world.actions.domain_of(action)
+        is_mix = (
+            all(map(is_number, rule.values))
+            and sum(rule.values) == 1
+            and None not in map(actions.find, rule.keys.labels)
+        )
+        if not is_mix and all(isinstance(x, str | int) and actions.find(x) is not None for x in rule.values):
+            rule = Table({states.parts[0]: rule.keys.labels, action: rule.values})
+    if not isinstance(rule, Table):
+        return rule
+    if others or (missing := [name for name in (*states.parts, action) if name not in rule.columns]):
+        raise Error(
+            "with several actions, a rule is formulas" if others else f"this table has no column `{missing[0]}`"
+        )
+    rows = [row for row in zip(*map(rule.column, (*states.parts, action)), strict=True) if row[-1] is not None]
+    keys = [tuple(states.domain_of(x).own(y, x) for x, y in zip(states.parts, row, strict=False)) for row in rows]
+    return Op("match", [*map(Ref, states.parts), *(row[-1] for row in rows)], None, keys)
 
 
 def following(world: World, rules: Sequence[Value], start: Floats, context: Context) -> Decisions:

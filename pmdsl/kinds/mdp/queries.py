@@ -18,6 +18,7 @@ from pmdsl.core.terms import is_op, mentioned
 from pmdsl.engines.decisions.iteration import backward_induction
 from pmdsl.engines.decisions.model import Decisions
 from pmdsl.evaluation.functions import whole_number
+from pmdsl.evaluation.model import data_from_python
 from pmdsl.evaluation.query import Data, Evidence, Formula, query
 from pmdsl.kinds.mdp import tabular
 from pmdsl.kinds.mdp.backends import AGENTS, BACKENDS, SOLVERS
@@ -59,7 +60,12 @@ class MDP(DecisionModel):
         values, title = solved.solution.values, "value" + "'" * ("value" in self.world.states.parts)
         table = Table({**labels_of(self.world.states, np.arange(len(values))), title: _gapped(values)})
         table.precision = {title: (solved.solution.bound, solved.status)} if solved.status != "exact" else {}
-        return self._answer(table, solved, None, [note for value, note in _UNBOUNDED.items() if value in values])
+        return self._answer(
+            table,
+            solved,
+            None,
+            [*(note for value, note in _UNBOUNDED.items() if value in values), *self.world.omissions],
+        )
 
     @query("an action, or with no state a table of them")
     def policy(self, /, *state: Formula, left: int | None = None, using: str | None = None, **options: Any) -> Answer:
@@ -72,7 +78,10 @@ class MDP(DecisionModel):
         if number is None:
             states = np.flatnonzero(~world.decisions.is_terminal)
             return self._answer(
-                Table(labels_of(world.states, states) | labels_of(world.actions, actions[choices[states]])), solved
+                Table(labels_of(world.states, states) | labels_of(world.actions, actions[choices[states]])),
+                solved,
+                None,
+                world.omissions,
             )
         self._require_open(number)
         if choices[number] < 0 and solved.visits is None:
@@ -130,8 +139,18 @@ class MDP(DecisionModel):
         return self._valued(solved, number, start, is_best=False)
 
     @query("a record of the `mean` return, the mean `steps`, all the `returns`, and the `first` episode")
-    def simulate(self, n: int, rule: Data = None, *, seed: int | None = None, given: Evidence = None) -> Answer:
-        """Run n episodes of the best policy, or of a rule as for `evaluate`."""
+    def simulate(
+        self,
+        /,
+        n: int,
+        rule: Data = None,
+        *,
+        seed: int | None = None,
+        given: Evidence = None,
+        using: str | None = None,
+        **options: Any,
+    ) -> Answer:
+        """Run n episodes of the best policy, of the one that a backend learns, or of a rule as for `evaluate`."""
         from pmdsl.kinds.mdp.policies import Actor, following, simulate
 
         world, number, count = self.world, None if given is None else self._state([given]), whole_number(n, "n", 1)
@@ -143,20 +162,27 @@ class MDP(DecisionModel):
             problem = following(world, self._rule([rule]), start, self.context)
             policies = problem.firsts[None, :-1]
         elif self.horizon:
+            self._solution(1, using, options)  # refuses a backend that has no horizon
             self.context.reserve(8.0 * self.horizon * problem.size, "the policy of each step")
             backward_induction(
                 problem, self.horizon, self.context, policies := np.empty((self.horizon, problem.size), np.int64)
             )
         else:
-            solved = self._solution(None, "auto", {})
-            if not np.isfinite(solved.solution.values[start > 0]).all():
+            solved = self._solution(None, using, options)
+            problem = solved.problem
+            if solved.status != "learned" and not np.isfinite(solved.solution.values[start > 0]).all():
                 raise Error("the value from here is not finite, so there is no best policy to run", hint="pass a rule")
             policies = solved.solution.choices[None]
         actor = Actor(lambda step, _, states: policies[max(len(policies) - 1 - step, 0), states])
         first_seed = self.context.seed if seed is None else whole_number(seed, "seed", 0)
         result, notes = simulate(world, problem, start, actor, count, self.horizon, first_seed, self.context)
-        answer = Answer(result, None, "sampled", Planning(self, solved, None, is_simulated=True))
-        answer.notes = notes
+        answer = Answer(
+            result,
+            solved.backend if solved and using else using,
+            "sampled",
+            Planning(self, solved, None, is_simulated=True),
+        )
+        answer.notes = [*notes, *(solved.notes if solved else ())]
         return answer
 
     @classmethod
@@ -190,17 +216,24 @@ class MDP(DecisionModel):
         return self.world.start
 
     def _rule(self, rule: Sequence[Any]) -> list[Value]:
+        from pmdsl.kinds.mdp.policies import listed_rule
+
         if not rule:
             raise Error(
                 "this needs a rule",
                 hint="write an action, or a formula that gives one, such as `if X < 3 then a else b`",
             )
         world, labels = self.world, self.world.actions.domain_of(self.world.actions.parts[0])
+        rule = [listed_rule(world, data_from_python(part)) for part in rule]
         is_text = [isinstance(part, str) and labels.find(part) is None for part in rule]
         terms = [
             x for part, text in zip(rule, is_text, strict=True) for x in (self.parsed(part, "Data") if text else [part])
         ]
-        return self._inlined(terms, [*world.states.parts, *world.actions.parts], "a rule is about the state")
+        terms = self._inlined(terms, [*world.states.parts, *world.actions.parts], "a rule is about the state")
+        for term in terms if labels.true_at is None else ():
+            if is_op(term, "=") and not set(mentioned([term])).intersection(world.actions.parts):
+                raise Error("this names a state, and a rule gives an action", hint="a state goes after `|`")
+        return terms
 
     def _require_open(self, state: int) -> None:
         if self.world.decisions.is_terminal[state]:

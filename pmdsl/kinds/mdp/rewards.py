@@ -36,22 +36,33 @@ def undefined_reward(problem: Problem, paths: Paths) -> Error:
 
 
 def check_terminal_rewards(
-    problem: Problem, frame: Frame, space: Space, is_terminal: Flags, arithmetic: Arithmetic
+    problem: Problem, frame: Frame, states: Space, actions: Space, is_terminal: Flags, arithmetic: Arithmetic
 ) -> None:
-    """Refuse a reward, or a branch of one, that only a terminal state would pay."""
+    """Refuse a reward, a branch of one, or an entry in a list, that only a terminal state would pay."""
+
+    def decided(term: Value, otherwise: Value) -> Value:
+        try:
+            return frame.inlined(term, [*frame.states, *frame.actions], "")
+        except Error:
+            return otherwise
+
     for clause in problem.rewards if is_terminal.any() else ():
-        for part in _parts(clause.term):
-            try:
-                part = frame.inlined(part, frame.states, "")
-            except Error:
+        for whole in _parts(clause.term):
+            part = decided(with_branches(decided(whole, whole), lambda branch: decided(branch, 1)), 0)
+            if not set(mentioned([part])).intersection(frame.states):
                 continue
             numbers = count()
-            branch = with_branches(part, lambda _, numbers=numbers: next(numbers))  # type: ignore[misc]
-            taken, amounts = (
-                np.broadcast_to(arithmetic.number_or_nan(x, space.columns), space.size) for x in (branch, part)
-            )
-            is_paid = np.nan_to_num(amounts) != 0
-            if mentioned([part]) and len(np.setdiff1d(taken[is_paid & is_terminal], taken[is_paid & ~is_terminal])):
+            branch = part if is_op(part, "item") else with_branches(part, lambda _, n=numbers: next(n))  # type: ignore[misc]
+            ended, going = set[float](), set[float]()
+            for action in range(actions.size if set(mentioned([part])).intersection(frame.actions) else 1):
+                columns = states.columns | {x: np.full(states.size, y[action]) for x, y in actions.columns.items()}
+                taken, amounts = (
+                    np.broadcast_to(arithmetic.number_or_nan(x, columns), states.size) for x in (branch, part)
+                )
+                is_paid = np.nan_to_num(amounts) != 0
+                ended.update(np.unique(taken[is_paid & is_terminal]).tolist())
+                going.update(np.unique(taken[is_paid & ~is_terminal]).tolist())
+            if ended - going:
                 hint = (
                     "write `terminal … worth 1`, or reward the step into it, as in `reward if X' = goal then 1 else 0`"
                 )

@@ -27,11 +27,12 @@ def statements(problem: Problem, only: Sequence[str]) -> list[tree.Statement]:
     if only:
         return written
     for word, clauses in (("require", problem.requires), ("reward", problem.rewards), ("terminal", problem.terminals)):
-        for term, _, worth in clauses:
+        for place, (term, _, worth) in enumerate(clauses):
             own = _bracketed(speller.value(term))
-            written.append(
-                tree.Directive(NOWHERE, word, [own], None if worth is None else _bracketed(speller.value(worth)))
+            statement = tree.Directive(
+                NOWHERE, word, [own], None if worth is None else _bracketed(speller.value(worth))
             )
+            written.insert(place if word == "terminal" and place < problem.early_terminals else len(written), statement)
     ends = {"discount": problem.discount, "horizon": problem.horizon}
     return written + [tree.Directive(NOWHERE, word, [spell.number(x)]) for word, x in ends.items() if x is not None]
 
@@ -134,7 +135,8 @@ def as_tabular(name: str, world: World, context: Context) -> Tabular:
             )
         sensing[sensing.sum(axis=2) == 0, 0] = 1
     starts = offsets(np.bincount(cells // size, minlength=size * width))
-    start = None if world.start is None else np.append(world.start, 0)[:size]
+    first = world.first_belief if world.signs is not None else world.start
+    start = None if first is None else np.append(first, 0)[:size]
     arrays = starts, cells % size, totals, rewards, problem.discount, start
     seen = None if sensing is None else _flat_domain(world.signals)
     return Tabular(name, _flat_domain(world.states, has_end), _flat_domain(world.actions), *arrays, seen, sensing)

@@ -31,6 +31,20 @@ class World:
     signs: Ints | None = None
     fault: Error | None = None
 
+    @property
+    def first_belief(self) -> Floats:
+        """The start, or without one, every state in which the run goes on."""
+        is_open = ~self.decisions.is_terminal
+        return np.asarray(is_open / max(is_open.sum(), 1)) if self.start is None else self.start
+
+    @property
+    def omissions(self) -> list[str]:
+        return (
+            [f"states that the start never reaches are left out if they lead to a fault: {self.fault.message}"]
+            if self.fault
+            else []
+        )
+
     def state(self, formulas: Sequence[Value]) -> int:
         """The one state that the formulas pick."""
         space = self.states

@@ -38,9 +38,22 @@ def trees(titled: Sequence[tuple[Tree, str]], caption: Sequence[str]) -> Diagram
                     part.node(f"{name}e", "ε", fontcolor=drawing.MUTED)
                     part.edge(name, f"{name}e", style="dotted")
                 for child in children[place]:
-                    length = bottom - depth if tree.nodes[child].is_word else 1
-                    weight = "8" if len(children[place]) == 1 else "1"
-                    part.edge(name, f"t{number}_{child}", minlen=str(length), weight=weight)
+                    source, target, length = (
+                        name,
+                        f"t{number}_{child}",
+                        bottom - depth if tree.nodes[child].is_word else 1,
+                    )
+                    if length > 1 and len(children[place]) > 1:
+                        # The line bends and then drops, so that it crosses no sibling.
+                        part.node(source := f"{target}b", shape="point", width="0", height="0")
+                        part.edge(name, source, headport="c")
+                        length -= 1
+                    part.edge(
+                        source,
+                        target,
+                        minlen=str(length),
+                        weight="8" if source != name or len(children[place]) == 1 else "1",
+                    )
     return graph
 
 

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
 from pmdsl.core import limits
 from pmdsl.core.context import Context
+from pmdsl.core.labels import Number
 from pmdsl.core.trees import Tree
 from pmdsl.kinds.pcfg.heads import head_of
 from pmdsl.kinds.pcfg.model import Body, Grammar, Terminal
 from pmdsl.kinds.pcfg.treebank import tidied
 from pmdsl.variables.unseen import with_unseen
+
+_SHORT_FRACTION = 1000
 
 Counts = defaultdict[str, Counter[Body]]
 
@@ -39,7 +43,9 @@ def learn(written: Sequence[Tree], refinement: Refinement, models_unseen: bool, 
         if place + 1 < len(tree.nodes) and not tree.nodes[place].is_word and not tree.nodes[place + 1].is_word
     )
     lexicalised = {word for word, _ in head_words.most_common(refinement.heads)} - {""}
-    counts: Counts = defaultdict(Counter, {"{start}": Counter()})
+    counts: _SHORT_FRACTION = 1000
+
+Counts = defaultdict(Counter, {"{start}": Counter()})
     for done, tree in enumerate(trees):
         context.check("counting the rules", done / len(trees))
         for head, body in _rules(tree, refinement, lexicalised):
@@ -50,8 +56,12 @@ def learn(written: Sequence[Tree], refinement: Refinement, models_unseen: bool, 
     weights = {head: {body: float(count) for body, count in own.most_common()} for head, own in counts.items()}
     if models_unseen:
         _spread_over_unseen(weights, lexicalised, context)
+
+    def share(weight: float, total: float) -> Number:
+        return Fraction(int(weight), int(total)) if total < _SHORT_FRACTION and not models_unseen else weight / total
+
     totals = {head: sum(own.values()) for head, own in weights.items()}
-    rules = {head: {body: weight / totals[head] for body, weight in own.items()} for head, own in weights.items()}
+    rules = {head: {body: share(weight, totals[head]) for body, weight in own.items()} for head, own in weights.items()}
     return Grammar.of("Treebank", rules)
 
 

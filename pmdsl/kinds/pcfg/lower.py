@@ -15,7 +15,7 @@ from pmdsl.core.source import Span
 from pmdsl.evaluation.evaluator import Evaluator
 from pmdsl.evaluation.findings import Findings
 from pmdsl.evaluation.scope import Overrides, Scope
-from pmdsl.kinds.pcfg.model import Body, Grammar, Terminal
+from pmdsl.kinds.pcfg.model import Body, Grammar, Terminal, body_of
 from pmdsl.syntax import tree
 from pmdsl.variables.collect import Collector
 
@@ -64,9 +64,7 @@ class _Collector(Collector):
     def _part(self, node: tree.Expression, scope: Scope) -> _Part | Terminal | None:
         """None for the empty string."""
         if isinstance(node, tree.String):
-            if node.value.split() != [node.value][: bool(node.value)]:
-                raise Error("a word has no spaces, as sentences are split at them", node.span, 'write `"new" "york"`')
-            return Terminal(node.value) if node.value else None
+            return Terminal(node.value)
         if isinstance(node, tree.Call) and isinstance(node.callee, tree.Name) and not node.given:
             arguments = ", ".join(self._text(argument, scope) for argument in node.args)
             return _Part(f"{node.callee.text}({arguments})", node.span)
@@ -95,7 +93,7 @@ def lower(block: tree.Model, scope: Scope, overrides: Overrides, evaluator: Eval
         with findings.at(alternatives[0].span):
             rules[head] = {}
             for alternative, number in zip(alternatives, _chances(head, alternatives), strict=True):
-                body = tuple(_resolved(part, collector.rules) for part in alternative.parts)
+                body = body_of(_resolved(part, collector.rules) for part in alternative.parts)
                 if body in rules[head]:
                     raise Error(f"`{head}` has this rule already", alternative.span)
                 rules[head][body] = number

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -16,6 +16,12 @@ from pmdsl.core.labels import Number
 from pmdsl.core.trees import Node, Tree
 
 _HIDDEN = re.compile(r"\{.*\}\Z", re.DOTALL)
+_WORD = re.compile(r"<unseen \S+(?: -\S+)?>|\S+")
+
+
+def words_in(text: str) -> list[str]:
+    """Spaces part words everywhere, but for those inside the label of a class of unseen words."""
+    return _WORD.findall(text)
 
 
 class Terminal(NamedTuple):
@@ -104,6 +110,11 @@ class Grammar:
                 depth += 1
             pending += [(depth, child) for child in reversed(body)]
         return Tree(nodes)
+
+
+def body_of(parts: Iterable[str | Terminal]) -> Body:
+    """With each quoted text as its words, which may be none."""
+    return tuple(x for part in parts for x in ([part] if isinstance(part, str) else map(Terminal, words_in(part.text))))
 
 
 def local_rules(tree: Tree) -> Iterator[tuple[str, Body]]:

@@ -22,7 +22,7 @@ from pmdsl.engines.parsing.chart import Chart, best_chart, total_chart
 from pmdsl.engines.parsing.layout import Layout
 from pmdsl.engines.parsing.measures import Measures
 from pmdsl.engines.parsing.ranking import ranked
-from pmdsl.kinds.pcfg.model import Grammar
+from pmdsl.kinds.pcfg.model import Grammar, words_in
 from pmdsl.variables.unseen import ANY_WORD, classes_of
 
 _MOST_WORDS_SEARCHED = 20_000
@@ -47,12 +47,12 @@ class Parse(NamedTuple):
 
 def words_of(sentence: Value) -> list[str]:
     if isinstance(sentence, str):
-        return sentence.words if isinstance(sentence, Tree) else sentence.split()
+        return sentence.words if isinstance(sentence, Tree) else words_in(sentence)
     items = list(sentence) if isinstance(sentence, tuple | list | range | Series | np.ndarray) else [sentence]
     for item in items:
         if not isinstance(item, str | bool | np.integer) and not is_number(item):
             raise Error(f"a sentence is text or a list of words, and this has {describe(item)}")
-    return list(map(label_text, items))
+    return words_in(" ".join(map(label_text, items)))
 
 
 class Parser:

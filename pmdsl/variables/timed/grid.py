@@ -48,7 +48,7 @@ class Grid:
                 widths = f"{count(len(row), 'cell')}, and the first has {len(self.rows[0])}"
                 raise Error(f"row {number} of this grid has {widths}", span, "put a space between cells")
             if odd := [cell for cell in set(row) - {".", "#", "S"} if not _EXIT.fullmatch(cell)]:
-                hint = "a cell is `.`, `#` for a wall, `S` for the start, or a number for an exit"
+                hint = "a cell is `.`, `#` for a wall, `S` for the start, or a number for an exit, with spaces between"
                 raise Error(f"row {number} of this grid has the cell `{min(odd)}`", span, hint)
         self.cells = np.array(self.rows[::-1]).T
         self.is_free: Flags = self.cells != "#"

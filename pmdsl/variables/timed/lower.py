@@ -205,7 +205,8 @@ class TimedLowering(Lowering):
                 raise Error(f"a rule for every step cannot name one step, as `{other}` does", variable.span, hint)
             lag = (now if _is_start(other) == _is_start(name) else 0) - getattr(other, "step", 0)
             if lag < 0:
-                raise Error(f"`{name}` cannot depend on `{other}`, which comes later", variable.span)
+                hint = "give the left side the later step too, as in `P(Y' | X')`"
+                raise Error(f"`{name}` cannot depend on `{other}`, which comes later", variable.span, hint)
             return lagged(base_of(other), lag)
 
         rule = renamed(variable, base_of(name), parent)

@@ -39,7 +39,7 @@ _SEARCH = {
     "seconds": Option(10.0, 0.0, "how long it may take; it then gives the bounds reached"),
 }
 PARTIAL_BACKENDS = {
-    "auto": Backend("point_based, or with a horizon, an exact search of the beliefs", _SEARCH),
+    "auto": Backend("with a horizon, an exact search if the beliefs are few enough; otherwise point_based", _SEARCH),
     "point_based": Backend("improves a lower and an upper bound at the beliefs that matter", _SEARCH),
     "pruning": Backend("exact for a horizon: keeps the plans that are best for some belief"),
     "qmdp": Backend("an upper bound, which supposes that the state is known after one step"),

@@ -116,6 +116,8 @@ def _features(
     world: World, problem: Decisions, terms: Sequence[Value] | None, context: Context
 ) -> tuple[Floats, Ints, Floats]:
     """Each choice's features, scaled to lie from -1 to 1, with a constant first; its set of weights; and the scales."""
+    if not len(problem.rewards):
+        raise Error("every state of this model is terminal, so there is nothing to learn")
     if not terms:
         example = ", ".join(world.states.parts)
         raise Error("`linear_q` needs features", hint=f"write `using linear_q(features: [{example}])`")

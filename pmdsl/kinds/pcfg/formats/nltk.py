@@ -16,7 +16,7 @@ from pmdsl.core.distributions import FLOAT_MISS, MOST_MISS
 from pmdsl.core.errors import Error
 from pmdsl.core.labels import Number
 from pmdsl.core.source import Source
-from pmdsl.kinds.pcfg.model import Body, Grammar, Terminal
+from pmdsl.kinds.pcfg.model import Body, Grammar, Terminal, body_of
 
 _RULE = re.compile(r"(\S+?)\s*(?:->|→|::=)(.*)")
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\[[^\]]*\]|\||[^\s|\[\]'"]+|\S""")
@@ -55,7 +55,7 @@ def read(path: Path, context: Context) -> Grammar:
     for head in dict.fromkeys([*([start[0]] if start else []), *lines]):
         context.check()
         found = [
-            (tuple(part(x) for x in tokens if x in lines or x not in ("''", '""', "ε")), chance, number)
+            (body_of(part(x) for x in tokens if x in lines or x != "ε"), chance, number)
             for number, text in lines[head]
             for tokens, chance in _alternatives(text, "#" in lines, source, number)
         ]
