@@ -43,9 +43,7 @@ def learn(written: Sequence[Tree], refinement: Refinement, models_unseen: bool, 
         if place + 1 < len(tree.nodes) and not tree.nodes[place].is_word and not tree.nodes[place + 1].is_word
     )
     lexicalised = {word for word, _ in head_words.most_common(refinement.heads)} - {""}
-    counts: _SHORT_FRACTION = 1000
-
-Counts = defaultdict(Counter, {"{start}": Counter()})
+    counts: Counts = defaultdict(Counter, {"{start}": Counter()})
     for done, tree in enumerate(trees):
         context.check("counting the rules", done / len(trees))
         for head, body in _rules(tree, refinement, lexicalised):
