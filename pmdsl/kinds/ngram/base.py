@@ -18,7 +18,7 @@ from pmdsl.evaluation.scope import Vocabulary
 from pmdsl.kinds.ngram import draw, explain, learn
 from pmdsl.kinds.ngram.counts import Counts, Smoothing
 from pmdsl.kinds.ngram.spelling import Lexicon
-from pmdsl.kinds.ngram.tokens import END, FIRST_WORD, OTHER, UNKNOWN, Reading, encoded
+from pmdsl.kinds.ngram.tokens import END, FIRST_WORD, UNKNOWN, Reading
 from pmdsl.syntax import printer, spell, tree
 from pmdsl.syntax.words import quoted
 
@@ -102,7 +102,8 @@ class LanguageModel(Model):
 
     def _codes(self, tokens: Sequence[str]) -> Ints:
         self.context.reserve(len(tokens) * (60 + 16 * self.counts.order), "scoring this text")
-        return encoded(tokens, lambda token: self.counts.codes.get(self.reading.folded(token), OTHER))
+        names, places = self.reading.numbered(tokens)
+        return self.counts.coded(names)[places]
 
     def _smoothing(self, using: str | None, options: Mapping[str, Any], own: Smoothing | None = None) -> Smoothing:
         """The one that is asked for. The model's own keeps its number, unless another is given."""

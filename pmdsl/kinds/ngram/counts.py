@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -85,6 +86,9 @@ class Counts:
         self.codes = {START: BREAK, **{token: code for code, token in enumerate(tokens)}}
         self.levels: list[Level] = []
 
+    def coded(self, tokens: Sequence[str]) -> Ints:
+        return np.fromiter(map(self.codes.get, tokens, repeat(OTHER)), np.int64, len(tokens))
+
     def learn(self, histories: Ints, codes: Ints, weights: Floats | None, context: Context) -> None:
         """Count each token after its history. One of weight 0 only makes its context known."""
         places, contexts = np.zeros(len(codes), np.int64), np.zeros(1, np.int64)
@@ -92,26 +96,28 @@ class Counts:
         for length in range(self.order):
             context.check("counting", length / self.order)
             if length:
-                has_more = histories[rows, length - 1] != NOTHING
-                rows, places = rows[has_more], places[has_more]
-                contexts, places = np.unique(places * self.width + histories[rows, length - 1], return_inverse=True)
+                farthest = histories[:, length - 1][rows]
+                has_more = farthest != NOTHING
+                rows, (contexts, places) = rows[has_more], _distinct((places * self.width + farthest)[has_more])
                 context.check()
             keys = places * self.width + codes[rows]
             if weights is None:
                 grams, seen = np.unique(keys, return_counts=True)
             else:
-                grams, which = np.unique(keys, return_inverse=True)
+                grams, which = _distinct(keys)
                 seen = np.bincount(which, weights[rows], len(grams))
-            self.levels.append(Level(contexts, grams[seen > 0], seen[seen > 0], self.width))
+                grams, seen = grams[seen > 0], seen[seen > 0]
+            self.levels.append(Level(contexts, grams, seen, self.width))
             if length:
-                below = self.levels[-2]
-                below.counts[1] = np.bincount(self.shortened(length), minlength=len(below.grams) + 1)
+                # Sorted keys are found several times faster.
+                below, keys = self.levels[-2], np.sort(self.shortened(length))
+                below.counts[1] = np.bincount(find(below.grams, keys), minlength=len(below.grams) + 1)
 
     def shortened(self, length: int) -> Ints:
-        """Where each n-gram of this level is in the level below, without its first token."""
+        """The key that each n-gram of this level has in the level below, without its first token."""
         level = self.levels[length]
-        places, codes = np.divmod(level.grams, self.width)
-        return find(self.levels[length - 1].grams, level.contexts[places] // self.width * self.width + codes)
+        places = level.grams // self.width
+        return np.asarray(level.grams + (level.contexts[places] // self.width - places) * self.width)
 
     def spelt(self, length: int) -> Ints:
         """The codes of this level's n-grams, a row each, in reading order."""
@@ -187,9 +193,21 @@ class Counts:
         return logs
 
 
+def _distinct(keys: Ints) -> tuple[Ints, Ints]:
+    """The distinct keys in order, and where each key is among them. Small keys need no sorting."""
+    if len(keys) and keys.max() < 4 * len(keys):
+        is_seen = np.bincount(keys) > 0
+        return np.flatnonzero(is_seen), (is_seen.cumsum() - 1)[keys]
+    return np.unique(keys, return_inverse=True)
+
+
 def find(keys: Ints, wanted: Ints) -> Ints:
     """Where each is among the sorted keys, or -1."""
     if not len(keys):
         return np.full(wanted.shape, -1)
+    if keys[-1] < wanted.size:
+        table = np.full(keys[-1] + 2, -1)
+        table[keys] = np.arange(len(keys))
+        return np.asarray(table[wanted.clip(-1, keys[-1] + 1)])
     places = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
     return np.where(keys[places] == wanted, places, -1)

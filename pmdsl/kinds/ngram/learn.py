@@ -10,8 +10,8 @@ import numpy as np
 from pmdsl.core.arrays import Ints
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, count
-from pmdsl.kinds.ngram.counts import NOTHING, Counts
-from pmdsl.kinds.ngram.tokens import BREAK, END, MARKS, OTHER, START, UNKNOWN, Reading, encoded
+from pmdsl.kinds.ngram.counts import NOTHING, Counts, find
+from pmdsl.kinds.ngram.tokens import BREAK, END, MARKS, START, UNKNOWN, Reading
 from pmdsl.syntax.words import unquoted
 
 MOST_ORDER = 20
@@ -20,10 +20,10 @@ _COUNT = re.compile(r"[1-9][0-9]{0,14}")
 
 def from_tokens(tokens: Sequence[str], reading: Reading, order: int, least: int, context: Context) -> Counts:
     context.reserve(len(tokens) * (100 + 72 * order), "counting this text", "try a lower `order`")
-    names, codes = _numbered([START, *tokens, END], reading)
+    names, codes = reading.numbered([START, *tokens, END])
     counts, codes = _vocabulary(names, codes, np.bincount(codes, minlength=len(names)) >= least, reading, order)
-    is_scored = counts.scored(codes)
-    counts.learn(counts.histories(codes)[:-1][is_scored], codes[is_scored], None, context)
+    scored = np.flatnonzero(counts.scored(codes))
+    counts.learn(counts.histories(codes).T.take(scored, 1).T, codes[scored], None, context)
     return counts
 
 
@@ -46,7 +46,7 @@ def from_lines(text: str, reading: Reading, order: int | None, least: int, conte
         tokens += [unquoted(f"'{field}'") for field in fields] if "\\" in line else fields
     order = order or 1
     context.reserve(len(seen) * order * (100 + 16 * order), "reading these counts")
-    names, codes = _numbered(tokens, reading)
+    names, codes = reading.numbered(tokens)
     is_kept = (np.bincount(codes[order - 1 :: order], seen, len(names)) >= least) | (least == 1)
     counts, codes = _vocabulary(names, codes, is_kept, reading, order)
     grams = codes.reshape(-1, order)[:, ::-1]
@@ -66,7 +66,8 @@ def as_lines(counts: Counts, context: Context) -> list[str]:
         context.check()
         own = level.counts[0, :-1]
         if length + 1 < counts.order:
-            own = own - np.bincount(counts.shortened(length + 1), counts.levels[length + 1].counts[0, :-1], len(own))
+            places = find(level.grams, counts.shortened(length + 1))
+            own = own - np.bincount(places, counts.levels[length + 1].counts[0, :-1], len(own))
         grams, filling = counts.spelt(length)[own > 0], f"{START} " * (counts.order - 1 - length)
         rows = np.column_stack([before[grams[:, :-1]], names[grams[:, -1]]]).tolist()
         lines += [f"{filling}{' '.join(row)} {n:.0f}" for row, n in zip(rows, own[own > 0].tolist(), strict=True)]
@@ -77,18 +78,12 @@ def _escaped(token: str) -> str:
     return "".join(c if c.isprintable() and c not in ' "\\' else f"\\u{{{ord(c):x}}}" for c in token)
 
 
-def _numbered(tokens: Sequence[str], reading: Reading) -> tuple[list[str], Ints]:
-    places: dict[str, int] = {}
-    codes = encoded(tokens, lambda token: places.setdefault(reading.folded(token), len(places)))
-    return list(places), codes
-
-
 def _vocabulary(names: list[str], codes: Ints, is_kept: Ints, reading: Reading, order: int) -> tuple[Counts, Ints]:
     """Empty counts, and the codes in their terms. Sorting makes a saved model's samples the same."""
-    if set(names) <= {START, END}:
+    if {START, END}.issuperset(names):
         raise Error(f"there are no {reading.unit}s to learn from")
     words = sorted(name for name, keep in zip(names, is_kept.tolist(), strict=True) if keep and name not in MARKS)
     if not words:
         raise Error(f"every {reading.unit} here would be unknown", hint="lower `min_count`")
     counts = Counts([END, UNKNOWN, *words], order, reading.has_ends)
-    return counts, np.array([counts.codes.get(name, OTHER) for name in names])[codes]
+    return counts, counts.coded(names)[codes]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +46,15 @@ class Reading(NamedTuple):
         """The one spelling that a token is counted under."""
         return SPACE if token == " " else unicodedata.normalize("NFC", token.lower() if self.lower else token)
 
+    def numbered(self, tokens: Sequence[str]) -> tuple[list[str], Ints]:
+        """The distinct tokens, folded, and each token's place among them."""
+        names, places = _numbered(tokens)
+        # One test of them all is far quicker than folding each.
+        if self.folded(whole := "\n".join(names)) == whole and " " not in names:
+            return names, places
+        names, merged = _numbered(list(map(self.folded, names)))
+        return names, merged[places]
+
     def joined(self, tokens: Sequence[str]) -> str:
         return " ".join(tokens) if self.unit == "word" else "".join(tokens).replace(SPACE, " ")
 
@@ -69,10 +80,14 @@ class Reading(NamedTuple):
         if isinstance(data, str):
             return self._of_text(data, context, is_fragment)
         items = _items(data)
-        if not any(issubclass(kind, (list, tuple, Series, Table, np.ndarray)) for kind in set(map(type, items))):
-            items = _texts(items)
-            distinct = set(items).difference(MARKS)
-            if all(len(x.split()) < 2 if self.unit == "word" else len(x) == 1 for x in distinct):
+        kinds = set(map(type, items))
+        if not any(issubclass(kind, (list, tuple, Series, Table, np.ndarray)) for kind in kinds):
+            items = items if kinds == {str} and isinstance(items, list) and all(items) else _texts(items)
+            if self.unit == "word":
+                is_tokens = len("".join(items).split(maxsplit=1)) < 2 or all(len(x.split()) < 2 for x in set(items))
+            else:
+                is_tokens = all(len(x) == 1 for x in set(items).difference(MARKS))
+            if is_tokens:
                 return items
         tokens: list[str] = []
         for sentence in items:
@@ -105,10 +120,10 @@ class Reading(NamedTuple):
         return letters
 
 
-def encoded(tokens: Sequence[str], code_of: Callable[[str], int]) -> Ints:
-    """The tokens' codes. Each distinct token is looked up once."""
-    codes = {token: code_of(token) for token in set(tokens)}
-    return np.fromiter(map(codes.__getitem__, tokens), np.int64, len(tokens))
+def _numbered(tokens: Sequence[str]) -> tuple[list[str], Ints]:
+    places: defaultdict[str, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(places.__getitem__, tokens), np.int64, len(tokens))
+    return list(places), codes
 
 
 def _items(data: Any) -> Sequence[Any]:
