@@ -4,9 +4,12 @@ import gzip
 import math
 import os
 import random
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -63,6 +66,37 @@ def timed(work, seconds=0.4, most=25):
         if total > seconds:
             break
     return best, result
+
+
+class Command(NamedTuple):
+    seconds: float
+    memory: str
+    output: bytes
+
+
+# A child's peak memory starts at its parent's, so a small process stands between.
+_LAUNCHER = """import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"""
+
+
+def command(*words, script=None):
+    """The quickest of a few runs of `pmdsl` with these arguments, or of a Python script."""
+    line, runs = [sys.executable, *(["-c", script] if script else ["-m", "pmdsl", *words])], []
+    while len(runs) < 5 and sum(run.seconds for run in runs) < 4:
+        done = subprocess.run([sys.executable, "-c", _LAUNCHER, *line], capture_output=True, check=True)
+        seconds, kilobytes = done.stderr.split()[-2:]
+        runs.append(Command(float(seconds), f"{int(kilobytes) / 1024:,.0f} MB", done.stdout))
+    return min(runs)
+
+
+def run_parts(*parts):
+    """Those that the command line names, or all."""
+    pmdsl.warm_up()
+    for part in parts:
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()
 
 
 def duration(seconds):

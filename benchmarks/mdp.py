@@ -2,13 +2,11 @@
 
 import json
 import os
-import subprocess
-import sys
 import time
 import warnings
 
 import numpy as np
-from common import ROOT, duration, heading, ratio, row, scratch, timed
+from common import ROOT, command, duration, heading, ratio, row, run_parts, scratch, timed
 from quantecon.markov import DiscreteDP
 from scipy import sparse
 
@@ -106,13 +104,27 @@ def million():
     heading("A million-state grid, as one command", "Seconds", "Peak memory")
     path = scratch("million.pm")
     path.write_text(grid_text(1000))
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "pmdsl", "run", path, "-e", "policy()"], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    row(f"{time.perf_counter() - start:.1f}", f"{usage.ru_maxrss / 1024:,.0f} MB")
+    done = command("run", path, "-e", "policy()")
+    row(f"{done.seconds:.1f}", done.memory)
+
+
+def commands():
+    heading("One command, from a cold start", "Model", "pmdsl", "A QuantEcon script", "Ratio")
+    for name, text in (("4×4 grid", grid_text(4)), ("inventory", INVENTORY), ("300×300 grid", grid_text(300))):
+        (path := scratch("model.pm")).write_text(text)
+        peer, stem = peer_of(pmdsl.loads(text)), str(scratch("arrays"))
+        np.savez(stem, R=peer.R, s=peer.s_indices, a=peer.a_indices)
+        sparse.save_npz(f"{stem}Q", peer.Q, compressed=False)
+        # The peer is spared building its matrices.
+        other = command(
+            script=f"""import numpy as np, scipy.sparse
+from quantecon.markov import DiscreteDP
+own, Q = np.load({stem + ".npz"!r}), scipy.sparse.load_npz({stem + "Q.npz"!r})
+print(DiscreteDP(own["R"], Q, {peer.beta}, own["s"], own["a"]).solve("mpi", epsilon=2e-6, max_iter=10**6).v[0])"""
+        )
+        own = command("run", path, "--json", "-e", "values()[1].value")
+        assert abs(json.loads(own.output)["value"] - float(other.output)) < 2 * TOLERANCE
+        row(name, duration(own.seconds), duration(other.seconds), ratio(other.seconds / own.seconds))
 
 
 def learning():
@@ -151,7 +163,4 @@ def hidden():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    pmdsl.warm_up()
-    for part in (solvers, million, learning, hidden):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    run_parts(solvers, million, commands, learning, hidden)

@@ -3,14 +3,10 @@
 import gzip
 import json
 import math
-import os
 import statistics
-import subprocess
-import sys
-import time
 
 import nltk
-from common import ROOT, duration, heading, ratio, row, scratch, timed
+from common import ROOT, command, duration, heading, ratio, row, run_parts, scratch, timed
 
 import pmdsl
 
@@ -70,11 +66,9 @@ def accuracy():
         path = scratch("score.pm")
         learned = f'learn_pcfg(read("{DATA / "gum_train.ptb.gz"}"){", " * bool(options)}{options})'
         path.write_text(f'let G = {learned}\nG.score(read("{DATA / "gum_test.ptb.gz"}"))')
-        start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, "-m", "pmdsl", "run", path, "--json"], stdout=subprocess.PIPE)
-        found = json.loads(process.stdout.read())["value"]
-        memory = f"{os.wait4(process.pid, 0)[2].ru_maxrss / 1024:,.0f} MB"
-        row(options or "plain", f"{found['F1']:.3f}", found["unparsed"], f"{time.perf_counter() - start:.0f}", memory)
+        done = command("run", path, "--json")
+        found = json.loads(done.output)["value"]
+        row(options or "plain", f"{found['F1']:.3f}", found["unparsed"], f"{done.seconds:.0f}", done.memory)
 
 
 def commandtalk():
@@ -106,16 +100,10 @@ def commands():
         script = f"""import math, nltk
 grammar = nltk.PCFG.fromstring(open({str(path)!r}, encoding="utf-8").read())
 print(math.log(next(nltk.ViterbiParser(grammar, max_time=None).parse({sentence.split()})).prob()))"""
-        (own, ours), (other, theirs) = (
-            timed(lambda words=words: subprocess.check_output([sys.executable, *words]), 2, 5)
-            for words in (["-m", "pmdsl", "run", path, "--json", "-e", f'parse("{sentence}").logP'], ["-c", script])
-        )
-        assert math.isclose(json.loads(ours)["value"], float(theirs), rel_tol=1e-9)
-        row(path.stem, duration(own), duration(other), ratio(other / own))
+        own, other = command("run", path, "--json", "-e", f'parse("{sentence}").logP'), command(script=script)
+        assert math.isclose(json.loads(own.output)["value"], float(other.output), rel_tol=1e-9)
+        row(path.stem, duration(own.seconds), duration(other.seconds), ratio(other.seconds / own.seconds))
 
 
 if __name__ == "__main__":
-    pmdsl.warm_up()
-    for part in (treebank, commandtalk, commands, accuracy):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    run_parts(treebank, commandtalk, commands, accuracy)

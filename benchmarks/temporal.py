@@ -1,10 +1,11 @@
 """HMMs beside hmmlearn, and the Kalman filter beside statsmodels, through the public Python API."""
 
+import json
 import logging
-import sys
+import tracemalloc
 
 import numpy as np
-from common import duration, heading, ratio, row, timed
+from common import ROOT, command, duration, heading, ratio, row, run_parts, scratch, timed
 from hmmlearn import hmm
 from statsmodels.tsa.statespace.kalman_filter import KalmanFilter
 
@@ -25,6 +26,33 @@ CASES = [
     (20, 20_000, True, "table"),
     (5, 100, False, "table"),
 ]
+# Dimensions, readings and steps.
+LINEAR_CASES = [
+    (1, 1, 10_000),
+    (2, 1, 10_000),
+    (4, 2, 10_000),
+    (4, 4, 10_000),
+    (32, 4, 2000),
+    (32, 32, 2000),
+    (2, 1, 100),
+]
+# Each chain, and its queries with their closed forms.
+LARGE = {
+    "a queue": (
+        "var N: 0..999999; N[0] := 0; A ~ bernoulli(0.3); D ~ bernoulli(0.4); N' := min(max(N + A - D, 0), 999999)",
+        {"stationary(N)[0]": 1 - 0.18 / 0.28},
+    ),
+    "gambler's ruin": (
+        "var N: 0..1000000; N[0] := 300000; Up ~ bernoulli(0.5)\nN' := if N in [0, 1000000] then N else N + 2 * Up - 1",
+        {"reach(N = 1000000)": 0.3},
+    ),
+    "a 1000×1000 walk": (
+        """var X, Y: 0..999; X[0] := 300; Y[0] := 500; Step ~ {a: 0.24, b: 0.26, c: 0.2, d: 0.3}
+        X' := if Step = a then min(X + 1, 999) else if Step = b then max(X - 1, 0) else X
+        Y' := if Step = c then min(Y + 1, 999) else if Step = d then max(Y - 1, 0) else Y""",
+        {"stationary(X, Y)[1].P": (1 - 0.24 / 0.26) * (1 - 0.2 / 0.3)},
+    ),
+}
 
 
 def hmm_pair(states, is_banded, readings, random):
@@ -116,22 +144,62 @@ def compare_kalman(size, readings, steps):
     row(size, readings, f"{steps:,}", *cells)
 
 
+def hmms():
+    heading("HMMs beside hmmlearn", "States", "Readings", "Steps", "Likelihood", "Smoothing", "Viterbi", "EM step")
+    for case in CASES:
+        compare_hmm(*case)
+
+
+def kalman():
+    heading("Kalman likelihood beside statsmodels", "Dimensions", "Readings", "Steps", "No gaps", "10% gaps")
+    for case in LINEAR_CASES:
+        compare_kalman(*case)
+
+
+def commands():
+    heading("Viterbi with 4 states, as one command on a CSV file", "Steps", "pmdsl", "An hmmlearn script", "Ratio")
+    ours, peer = hmm_pair(4, False, "table", np.random.default_rng(4))
+    ours.save(model := scratch("hmm.pm"))
+    numbers, data = (
+        {x: getattr(peer("scaling"), x).tolist() for x in ("startprob_", "transmat_", "emissionprob_")},
+        scratch("seen.csv"),
+    )
+    script = f"""import numpy as np
+from hmmlearn import hmm
+model = hmm.CategoricalHMM(4, n_features={SYMBOLS})
+vars(model).update({{name: np.array(x) for name, x in {numbers}.items()}})
+print(model.decode(np.loadtxt({str(data)!r}, int, skiprows=1)[:, None])[0])"""
+    for steps in (100, 1_000_000):
+        np.savetxt(data, ours.sample(steps).value["Obs"], "%d", header="Obs", comments="")
+        own = command("run", model, "--json", "-e", f'viterbi(State | read("{data}")).logP')
+        other = command(script=script)
+        assert np.isclose(json.loads(own.output)["value"], float(other.output), rtol=1e-10)
+        row(f"{steps:,}", duration(own.seconds), duration(other.seconds), ratio(other.seconds / own.seconds))
+
+
+def large():
+    heading("A million states, as one command", "Chain", "Query", "Status", "Seconds", "Peak memory")
+    for name, (text, queries) in LARGE.items():
+        (path := scratch("large.pm")).write_text(f"markov Large {{\n{text}\n}}")
+        for query, wanted in queries.items():
+            done = command("run", path, "--json", "-e", query)
+            found = json.loads(done.output)
+            assert np.isclose(found["value"], wanted, rtol=1e-6, atol=0)
+            row(name, f"`{query}`", found["status"], f"{done.seconds:.1f}", done.memory)
+    ours, _ = hmm_pair(4, False, "table", np.random.default_rng(4))
+    seen = {"Obs": np.random.default_rng(0).integers(SYMBOLS, size=10**7)}
+    ours.logP(given={"Obs": seen["Obs"][:1000]})
+    tracemalloc.start()
+    ours.logP(given=seen)
+    peak = tracemalloc.get_traced_memory()[1] / 2**20
+    print(f"\nThe likelihood of 10 million steps takes {peak:.1f} MB beyond its input.")
+    tracemalloc.stop()
+    train, test = (
+        pmdsl.read(ROOT.parent / "shared" / "data" / "sequences" / f"gum_{x}.conllu.gz") for x in ("train", "test")
+    )
+    print(f"The tagger scores {pmdsl.learn_hmm(train).score(test).value['accuracy']:.1%}.")
+
+
 if __name__ == "__main__":
     logging.disable()
-    pmdsl.warm_up()
-    if "kalman" not in sys.argv:
-        heading("HMMs beside hmmlearn", "States", "Readings", "Steps", "Likelihood", "Smoothing", "Viterbi", "EM step")
-        for case in CASES:
-            compare_hmm(*case)
-    if "hmm" not in sys.argv:
-        heading("Kalman likelihood beside statsmodels", "Dimensions", "Readings", "Steps", "No gaps", "10% gaps")
-        for case in [
-            (1, 1, 10_000),
-            (2, 1, 10_000),
-            (4, 2, 10_000),
-            (4, 4, 10_000),
-            (32, 4, 2000),
-            (32, 32, 2000),
-            (2, 1, 100),
-        ]:
-            compare_kalman(*case)
+    run_parts(hmms, kalman, commands, large)

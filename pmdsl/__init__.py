@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from pmdsl.kinds.mdp.queries import MDP
     from pmdsl.kinds.ngram.queries import Ngram
     from pmdsl.kinds.pcfg.queries import PCFG
-    from pmdsl.kinds.temporal.queries import HMM, MarkovChain
+    from pmdsl.kinds.temporal.hidden import HMM
+    from pmdsl.kinds.temporal.queries import MarkovChain
 
 __version__ = "0.1.0"
 __all__ = [
@@ -65,7 +66,7 @@ _LAZY = {
     "MarkovChain": "kinds.temporal.queries",
     "MDP": "kinds.mdp.queries",
     "POMDP": "kinds.mdp.partial",
-    "HMM": "kinds.temporal.queries",
+    "HMM": "kinds.temporal.hidden",
     "PCFG": "kinds.pcfg.queries",
     "Ngram": "kinds.ngram.queries",
 }
@@ -114,7 +115,7 @@ def read(path: PathLike, context: Context | None = None) -> Any:
 
 def learn_hmm(tagged: Any, context: Context | None = None, *, unknown: bool = True) -> HMM:
     """A tagger, from sentences that `read` gave or that are lists of (word, tag) pairs."""
-    from pmdsl.kinds.temporal.queries import HMM
+    from pmdsl.kinds.temporal.hidden import HMM
 
     return HMM.blank(context or Context()).learn_hmm(tagged, unknown=unknown)
 

@@ -26,4 +26,4 @@ assert English.with(to_verb: 0.1).parse(sentence).tree != parse(sentence).tree
 assert count("she saw the man on the hill with a telescope") = 5
 assert count("she saw the man with a beard on the hill with a telescope") = 14
 
-assert next("she saw the man")["<end>"] = P("she saw the man") / prefix("she saw the man")
+assert next("she saw the man")["</s>"] = P("she saw the man") / prefix("she saw the man")

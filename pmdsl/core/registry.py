@@ -60,7 +60,7 @@ KINDS = {
             functions=("valid", "satisfiable", "equivalent", "truth_table", "cnf", "unify"),
         ),
         Kind("markov", "pmdsl.kinds.temporal.queries:MarkovChain"),
-        Kind("hmm", "pmdsl.kinds.temporal.queries:HMM", functions=("learn_hmm",)),
+        Kind("hmm", "pmdsl.kinds.temporal.hidden:HMM", functions=("learn_hmm",)),
         Kind("mdp", "pmdsl.kinds.mdp.queries:MDP", formats={".mdp": "cassandra"}),
         Kind("pomdp", "pmdsl.kinds.mdp.partial:POMDP", formats={".pomdp": "cassandra"}),
         Kind("pcfg", "pmdsl.kinds.pcfg.queries:PCFG", {".pcfg": "nltk", ".cfg": "cfg"}, ("learn_pcfg",)),

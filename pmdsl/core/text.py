@@ -67,7 +67,7 @@ def lines(value: Value) -> list[str]:
     if (
         isinstance(value, tuple)
         and value
-        and (isinstance(value[0], Assignment | Tree) or _has_tree(value[0]) or len(inline(value[:50])) > _LINE_WIDTH)
+        and (_is_block(value[0]) or _are_phrases(value) or len(inline(value[:50])) > _LINE_WIDTH)
     ):
         return _list(value)
     return [inline(value)]
@@ -90,8 +90,14 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
-def _has_tree(value: Value) -> bool:
-    return isinstance(value, Record) and len(value) > 0 and isinstance(value.at(0), Tree)
+def _is_block(value: Value) -> bool:
+    first = value.at(0) if isinstance(value, Record) and len(value) else value
+    return isinstance(value, Assignment) or isinstance(first, Tree)
+
+
+def _are_phrases(items: Sequence[Value]) -> bool:
+    """Whether they would run together on one line."""
+    return any(isinstance(item, str) and item.count(" ") > 1 for item in items[:50])
 
 
 def _label(label: Value) -> str:

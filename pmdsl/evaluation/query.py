@@ -151,7 +151,7 @@ def maker(
         @functools.wraps(method)
         def answer(self: Asked, *args: Any, **keywords: Any) -> Answer:
             made = method(self, *args, **keywords)
-            found = Answer(made, derivation=_Making(made))
+            found = Answer(made, keywords.get("using"), derivation=_Making(made))
             found.notes = made.caveats
             return found
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 import shutil
 import textwrap
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from pmdsl.core.errors import unknown
 from pmdsl.core.registry import KINDS
-from pmdsl.core.text import aligned
 from pmdsl.evaluation.functions import BUILTINS
 from pmdsl.evaluation.model import Model
+
+_WIDEST_NAME = 44
 
 STATEMENTS = {
     "bayes": ("bayes Name { … }", "define a Bayes net, and make it current"),
@@ -108,6 +110,11 @@ def page(topic: str, commands: Sequence[tuple[str, str]], current: Model | None)
 
 
 def _listed(rows: Sequence[tuple[str, str]]) -> list[str]:
-    room = max(30, shutil.get_terminal_size((120, 24)).columns - max((len(name) for name, _ in rows), default=0) - 5)
-    wrapped = [(name * (not at), line) for name, about in rows for at, line in enumerate(textwrap.wrap(about, room))]
-    return [f"  {line}" for line in aligned(wrapped)]
+    """A long name gets a line of its own."""
+    margin = max((len(name) for name, _ in rows if len(name) <= _WIDEST_NAME), default=0) + 4
+    room, lines = max(30, shutil.get_terminal_size((120, 24)).columns - margin - 1), []
+    for name, about in rows:
+        names = [name] if len(name) <= _WIDEST_NAME else []
+        lines += [] if names else [f"  {name}"]
+        lines += [f"  {x}".ljust(margin) + y for x, y in zip_longest(names, textwrap.wrap(about, room), fillvalue="")]
+    return lines

@@ -94,3 +94,26 @@ def test_point_based_bounds_hold_over_a_horizon(name, left):
     answer = model.value(left=left, using="point_based")
     assert abs(answer.value - model.value(left=left).value) <= answer.error_bound + 1e-9 < 1e-4
     assert "Q" in answer.explain() and answer.diagram().source
+
+
+def test_a_fault_beyond_the_horizon_does_no_harm():
+    body = "var T: 0..3; action A: 0..1; T[0] := 0; T' := T + 1; reward T * A; horizon 3"
+    model, hidden = (
+        pmdsl.loads(f"mdp M {{ {body} }}"),
+        pmdsl.loads(f"pomdp M {{ {body}; observed O; O ~ bernoulli(0.5) }}"),
+    )
+    assert model.value().value == hidden.value().value == model.simulate(5).value["mean"] == 3
+    assert model.value("T = 2", left=1).value == 2
+    assert list(map(str, model.values().value["value"])) == ["3.0", "nan", "nan", "nan"]
+    for ask in (lambda: model.value("T = 1"), lambda: model.policy("T = 3"), lambda: hidden.value(left=4)):
+        with pytest.raises(pmdsl.Error, match="cannot be 4"):
+            ask()
+    with pytest.raises(pmdsl.Error, match="cannot be 4"):
+        pmdsl.loads(f"mdp M {{ {body} + 1 }}")
+
+
+def test_a_rule_need_only_last_the_horizon():
+    text = "mdp M { var X: 0..5; action A: 0..2; X[0] := 0; X' := min(5, X + A); require X + A <= 5; reward A; horizon %d }"
+    assert pmdsl.loads(text % 2).evaluate(2).value == pmdsl.loads(text % 2).simulate(3, 2).value["mean"] == 4
+    with pytest.raises(pmdsl.Error, match="X = 4"):
+        pmdsl.loads(text % 3).evaluate(2)

@@ -102,7 +102,7 @@ def test_random_grammars(seed, kernels):
                     trees_above(random_rules(seed), words, chances[-1] * 0.99)[:5], rel=1e-6
                 )
         if prefix:
-            assert model.next(words, using=using).value.get("<end>", 0) == pytest.approx(total / prefix, rel=1e-8)
+            assert model.next(words, using=using).value.get("</s>", 0) == pytest.approx(total / prefix, rel=1e-8)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -88,7 +88,7 @@ class Builder:
     def world(self) -> World:
         """Over every combination of the state's values, or if those are too many, the ones that can be reached.
 
-        A state from which something undefined can be reached is left out, unless it is a start.
+        Something undefined may lie out of the start's reach, or beyond its horizon.
         """
         space, grid, fault = self.states, self.problem.process.grid, None
         start = self._start()
@@ -102,7 +102,7 @@ class Builder:
                 codes = codes[grid.is_free[space.columns["X"], space.columns["Y"]]]
         if start and not np.isin(start[0], codes).all():
             raise Error("the start is inside a wall", grid.span if grid else None)
-        decisions, block = self._assembled(codes)
+        (decisions, block), safe_steps = self._assembled(codes), None
         if block.faulty.any() or block.is_stuck.any():
             from pmdsl.engines.decisions.graph import Graph
 
@@ -110,14 +110,22 @@ class Builder:
             is_bad[decisions.owners[block.faulty]] = True
             depths = graph.depths(is_bad, graph.every)[0]
             fault = self._fault(codes, decisions, block, is_bad, start, depths)
-            if start is None or depths[codes.searchsorted(start[0])].max() >= 0:
+            steps = np.where(depths < 0, math.inf, depths)
+            soonest = 0 if start is None else steps[codes.searchsorted(start[0])].min()
+            if soonest < (self.problem.horizon or math.inf):
                 raise fault
-            codes = codes[depths < 0]
-            decisions, block = self._assembled(codes)
+            if soonest == math.inf:
+                codes = codes[depths < 0]
+                decisions, block = self._assembled(codes)
+            else:
+                safe_steps, decisions = steps, decisions.only(np.flatnonzero(~is_bad[decisions.owners]))
         space.restrict(codes)
+        is_ended = decisions.is_terminal & (True if safe_steps is None else safe_steps > 0)
         shares = start and np.bincount(codes.searchsorted(start[0]), start[1], len(codes))
-        check_terminal_rewards(self.problem, self.frame, space, self.actions, decisions.is_terminal, self.arithmetic)
-        return World(space, self.actions, self.signals, decisions, shares, block.signs if self.signs else None, fault)
+        check_terminal_rewards(self.problem, self.frame, space, self.actions, is_ended, self.arithmetic)
+        return World(
+            space, self.actions, self.signals, decisions, shares, block.signs if self.signs else None, fault, safe_steps
+        )
 
     def _start(self) -> tuple[Ints, Floats] | None:
         if not (rules := self.frame.start_rules(bool(self.signs), self.rules)):

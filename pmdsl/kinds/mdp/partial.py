@@ -173,6 +173,7 @@ class POMDP(DecisionModel):
             )
             for at in range(length)
         ]
+        world.require_safe(self._beliefs.start > 0, length)
         return self._beliefs.history(actions, seen)
 
     def _remaining(self, left: int | None, history: History) -> int | None:
@@ -187,6 +188,7 @@ class POMDP(DecisionModel):
 
     def _outlook(self, belief: Floats, left: int | None, using: str | None, options: Mapping[str, Any]) -> Outlook:
         name, chosen = self.backend(using, options)
+        self.world.require_safe(belief > 0, left)
         key = name, left, belief.tobytes(), *chosen.values(), self.context.timeout
         outlook: Outlook = self._kept(key, lambda: self._beliefs.outlook(belief, left, name, chosen))
         return outlook

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from pmdsl.core.arrays import Floats, Ints, offsets
+from pmdsl.core.arrays import Flags, Floats, Ints, offsets
 from pmdsl.core.context import Context
 from pmdsl.core.distributions import Uniform
 from pmdsl.core.errors import Error
@@ -58,28 +57,28 @@ def listed_rule(world: World, rule: Value) -> Value:
     return Op("match", [*map(Ref, states.parts), *(row[-1] for row in rows)], None, keys)
 
 
-def following(world: World, rules: Sequence[Value], start: Floats, context: Context) -> Decisions:
+def following(
+    world: World, rules: Sequence[Value], start: Floats, horizon: int | None, context: Context
+) -> tuple[Decisions, Flags]:
     """The problem in which each state has only what the rule does there. Where it is a mix, its action is -1.
 
-    The rule may fail in states that it never reaches from `start`.
+    The rule may fail in states that it does not reach from `start`. The flags say from which states it never fails.
     """
     problem, shares = world.decisions, _shares(world, rules, context)
     totals = np.bincount(problem.owners, shares, problem.size)
     is_wrong = ~problem.is_terminal & (np.abs(totals - 1) > 1e-9)
     chosen = np.flatnonzero((shares > 0) & ~is_wrong[problem.owners])
-    own = problem.only(chosen)
+    own, is_known = problem.only(chosen), np.ones(problem.size, bool)
     if is_wrong.any():
         graph = Graph(own, context)
         depths = graph.depths(is_wrong, graph.every)[0]
-        if (is_reached := (start > 0) & (depths >= 0)).any():
+        is_known = (depths < 0) | (depths >= (horizon or math.inf))
+        if (is_reached := (start > 0) & ~is_known).any():
             state = own.nearest(int(is_reached.argmax()), depths, context)
             fault = "fits several actions" if totals[state] > 1 else "picks no action that is allowed"
             raise Error(f"this rule {fault} in the state {text_of(world.states, state)}")
-        own = replace(own, worths=np.where(depths >= 0, math.nan, own.worths))
-        own = own.only(np.flatnonzero(depths[own.owners] < 0))
-        chosen = chosen[depths[problem.owners[chosen]] < 0]
     if np.diff(own.firsts).max(initial=0) <= 1:
-        return own
+        return own, is_known
     places, outcomes = own.outcomes(np.arange(len(chosen)), context)
     states, firsts, counts = np.unique(own.owners, return_index=True, return_counts=True)
     rewards = np.bincount(own.owners, shares[chosen] * own.rewards)[states]
@@ -95,7 +94,7 @@ def following(world: World, rules: Sequence[Value], start: Floats, context: Cont
         own.worths,
         own.discount,
         gains,
-    )
+    ), is_known
 
 
 def _shares(world: World, rules: Sequence[Value], context: Context) -> Floats:

@@ -49,9 +49,8 @@ class MDP(DecisionModel):
     @query("a number")
     def value(self, /, *state: Formula, left: int | None = None, using: str | None = None, **options: Any) -> Answer:
         """The expected total reward of acting best, from a state or from the start."""
-        number = self._state(state) if state else None
-        start = self._start() if number is None else None
-        return self._valued(self._solution(left, using, options), number, start)
+        start = self._start(state, left)
+        return self._valued(self._solution(left, using, options), start)
 
     @query("a table of the states, with `value`")
     def values(self, /, *, left: int | None = None, using: str | None = None, **options: Any) -> Answer:
@@ -70,7 +69,7 @@ class MDP(DecisionModel):
     @query("an action, or with no state a table of them")
     def policy(self, /, *state: Formula, left: int | None = None, using: str | None = None, **options: Any) -> Answer:
         """The best action in a state, or in every state that is not terminal. A tie goes to the first."""
-        world, number = self.world, self._state(state) if state else None
+        world, number = self.world, self._state(state, left) if state else None
         solved = self._solution(left, using, options)
         choices, actions = solved.solution.choices, np.append(solved.problem.actions, -1)
         if solved.visits is not None:
@@ -99,7 +98,7 @@ class MDP(DecisionModel):
             [x for term in self.formulas(state) for x in (term.args if is_op(term, "and") else [term])],
         )
         acts = [term for term in terms if set(mentioned([term])).intersection(world.actions.parts)]
-        number = self._state([term for term in terms if term not in acts])
+        number = self._state([term for term in terms if term not in acts], left)
         self._require_open(number)
         acts = self._inlined(acts, world.actions.parts, "this part is about the action")
         solved = self._solution(left, using, options)
@@ -122,21 +121,11 @@ class MDP(DecisionModel):
         """The value of a policy that you write, from the start or from the state after the bar."""
         from pmdsl.kinds.mdp.policies import following
 
-        world, number = self.world, None if given is None else self._state([given])
-        start = (
-            self._start() if number is None else np.bincount([number], minlength=world.states.size).astype(np.float64)
-        )
-        problem = following(world, self._rule(rule), start, self.context)
-        is_known = ~np.isnan(problem.worths)
-        solved = self._solve(
-            problem.only(np.arange(len(problem.rewards)), worths=np.nan_to_num(problem.worths)),
-            None,
-            using,
-            options,
-            start,
-        )
+        start = self._start([] if given is None else [given], None)
+        problem, is_known = following(self.world, self._rule(rule), start, self.horizon, self.context)
+        solved = self._solve(problem, None, using, options, start)
         solved.solution.values[~is_known] = math.nan
-        return self._valued(solved, number, start, is_best=False)
+        return self._valued(solved, start, is_best=False)
 
     @query("a record of the `mean` return, the mean `steps`, all the `returns`, and the `first` episode")
     def simulate(
@@ -153,13 +142,10 @@ class MDP(DecisionModel):
         """Run n episodes of the best policy, of the one that a backend learns, or of a rule as for `evaluate`."""
         from pmdsl.kinds.mdp.policies import Actor, following, simulate
 
-        world, number, count = self.world, None if given is None else self._state([given]), whole_number(n, "n", 1)
-        start = (
-            self._start() if number is None else np.bincount([number], minlength=world.states.size).astype(np.float64)
-        )
+        world, count, start = self.world, whole_number(n, "n", 1), self._start([] if given is None else [given], None)
         problem, solved = world.decisions, None
         if rule is not None:
-            problem = following(world, self._rule([rule]), start, self.context)
+            problem = following(world, self._rule([rule]), start, self.horizon, self.context)[0]
             policies = problem.firsts[None, :-1]
         elif self.horizon:
             self._solution(1, using, options)  # refuses a backend that has no horizon
@@ -202,17 +188,21 @@ class MDP(DecisionModel):
     def offered_backends(self) -> list[str]:
         return ["value_iteration"] if self.horizon else [name for name in self.backends if name != "linear_q"]
 
-    def _state(self, state: Sequence[Any]) -> int:
+    def _state(self, state: Sequence[Any], left: int | None) -> int:
         world = self.world
-        return world.state(self._inlined(self.formulas(list(state)), world.states.parts, "this is about the state"))
+        number = world.state(self._inlined(self.formulas(list(state)), world.states.parts, "this is about the state"))
+        world.require_safe(number, self._left(left))
+        return number
 
-    def _start(self) -> Floats:
+    def _start(self, state: Sequence[Any], left: int | None) -> Floats:
+        """The chance of beginning in each state: the one named, or the model's start."""
+        if state:
+            return np.bincount([self._state(state, left)], minlength=self.world.states.size).astype(np.float64)
         if self.world.start is None:
             name = self.world.states.parts[0]
-            raise Error(
-                "this model has no start",
-                hint=f"name a state, as in `{name} = …`, or write a start, as in `{name}[0] := …`",
-            )
+            hint = f"name a state, as in `{name} = …`, or write a start, as in `{name}[0] := …`"
+            raise Error("this model has no start", hint=hint)
+        self.world.require_safe(self.world.start > 0, self._left(left))
         return self.world.start
 
     def _rule(self, rule: Sequence[Any]) -> list[Value]:
@@ -257,7 +247,11 @@ class MDP(DecisionModel):
     ) -> Solved:
         (name, chosen), left = self.backend(using, options), self._left(left)
         if name in SOLVERS:
-            return planned(problem, left, name, chosen, self.context)
+            solved = planned(problem, left, name, chosen, self.context)
+            if self.world.safe_steps is not None:
+                is_unsafe = self.world.safe_steps < (left or math.inf)
+                solved.solution.values[is_unsafe], solved.solution.choices[is_unsafe] = math.nan, -1
+            return solved
         from pmdsl.kinds.mdp.backends.agents import learned
 
         assert name in AGENTS
@@ -276,14 +270,13 @@ class MDP(DecisionModel):
         best = self._solution(None, "auto", {}) if is_whole else planned(problem, None, "auto", {}, self.context)
         return learned(world, start, best, name, chosen, self.context)
 
-    def _valued(self, solved: Solved, state: int | None, start: Floats | None, is_best: bool = True) -> Answer:
+    def _valued(self, solved: Solved, start: Floats, is_best: bool = True) -> Answer:
         values = solved.solution.values
         with np.errstate(invalid="ignore"):
-            value = float(values[state] if start is None else start[start > 0] @ values[start > 0])
+            value = float(start[start > 0] @ values[start > 0])
         if math.isnan(value) and solved.status != "learned":
             raise Error(_UNDEFINED, hint="give a discount below 1, or a horizon")
-        if start is not None and np.count_nonzero(start) == 1:
-            state = int(start.argmax())
+        state = int(start.argmax()) if np.count_nonzero(start) == 1 else None
         notes = (
             [_UNBOUNDED[value].replace("some policy", "some policy" if is_best else "it")]
             if value in _UNBOUNDED

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +23,10 @@ from pmdsl.variables.population import Population
 
 @dataclass(eq=False)
 class World:
-    """`signs` gives the signal of each outcome, in a POMDP. `fault` says why some states are left out, if any are."""
+    """`signs` gives the signal of each outcome, in a POMDP. `fault` is something undefined in the model.
+
+    The states that lead to it are left out. If the start is among those, `safe_steps` says how far off it is from each.
+    """
 
     states: Space
     actions: Space
@@ -30,6 +35,14 @@ class World:
     start: Floats | None
     signs: Ints | None = None
     fault: Error | None = None
+    safe_steps: Floats | None = None
+
+    def require_safe(self, states: Any, left: int | None) -> None:
+        """Refuse to run so many steps from these states, if that could come to the fault."""
+        if self.fault and self.safe_steps is not None and self.safe_steps[states].min() < (left or math.inf):
+            raise Error(
+                f"with so many steps left, the run can go wrong {self.fault.message}", self.fault.span, self.fault.hint
+            )
 
     @property
     def first_belief(self) -> Floats:
@@ -39,11 +52,8 @@ class World:
 
     @property
     def omissions(self) -> list[str]:
-        return (
-            [f"states that the start never reaches are left out if they lead to a fault: {self.fault.message}"]
-            if self.fault
-            else []
-        )
+        fate = "are left out" if self.safe_steps is None else "within the steps left have no answer"
+        return [f"states that can come to this fault {fate}: {self.fault.message}"] if self.fault else []
 
     def state(self, formulas: Sequence[Value]) -> int:
         """The one state that the formulas pick."""

@@ -7,7 +7,7 @@ import math
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -27,25 +27,8 @@ from pmdsl.kinds.ngram.explain import Scoring, Told, rule
 from pmdsl.kinds.ngram.search import Choice, best_path
 from pmdsl.kinds.ngram.tokens import BREAK, END, OTHER, SPACE, START, UNKNOWN, Reading
 
-Maker = TypeVar("Maker")
-
 _LONGEST_SENTENCE = 1000
 _STREAM_LENGTHS = {"word": 20, "letter": 80}
-
-
-def _naming_its_backend(make: Maker) -> Maker:
-    """`using` is refused unless an answer names a backend, which a maker's does not."""
-    declared = make.query  # type: ignore[attr-defined]
-    method = declared.method
-
-    @functools.wraps(method)
-    def answer(*args: Any, **keywords: Any) -> Answer:
-        found: Answer = method(*args, **keywords)
-        found.backend = found.result.smoothing.name
-        return found
-
-    declared.method = answer
-    return make
 
 
 class Ngram(LanguageModel):
@@ -57,7 +40,6 @@ class Ngram(LanguageModel):
 
     stand_ins: ClassVar[Mapping[str, str]] = {"predict": "next", "prefix": "P", "generate": "sample"}
 
-    @_naming_its_backend
     @maker("a new model")
     def ngram(
         self,

@@ -33,7 +33,7 @@ from pmdsl.kinds.pcfg.model import Grammar
 from pmdsl.kinds.pcfg.parser import Parser
 from pmdsl.syntax import spell, tree
 
-END = "<end>"
+END = "</s>"
 
 
 class PCFG(Model):

@@ -1,9 +1,8 @@
-"""The numbers in a rule, as something to estimate from weighted cases."""
+"""Estimate the plain numbers that a formula gives to its distributions."""
 
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import product
@@ -18,7 +17,8 @@ from pmdsl.core.terms import Op, Ref, Term, branches, evaluate, is_op, mentioned
 from pmdsl.variables import rows
 from pmdsl.variables.defining import defined, filled
 from pmdsl.variables.floats import Arithmetic, Columns
-from pmdsl.variables.model import Formula, Table, Variable, case_text
+from pmdsl.variables.model import Formula, Variable
+from pmdsl.variables.parameters.base import NEGLIGIBLE, NO_DATA, Parameters, simplest, summed, totals_at
 
 # The arguments that can be estimated, by operator.
 _FREE = {"normal": (0, 1), "binomial": (1,), "gamma by rate": (1,), "gamma by scale": (1,)}
@@ -26,127 +26,6 @@ _FREE |= dict.fromkeys(("bernoulli", "poisson", "geometric", "exponential by rat
 _CHANCES = ("bernoulli", "binomial", "geometric", "record")
 # No sd falls below this share of the data's.
 _LEAST_SD = 1e-6
-_NEGLIGIBLE = 1e-30
-# An expected count below this is no data.
-_NO_DATA = 1e-10
-_MOST_FRACTIONS = 1000
-
-
-class Parameters(ABC):
-    """`written` has the numbers as they are in the rule, and `is_kept` says which must stay so.
-
-    `readings` is some of the variable's data, if it is an observed number.
-    """
-
-    written: Floats
-    is_kept: Flags
-    readings: Floats = np.zeros(0)
-    is_counted = False  # whether nothing is hidden
-    has_own_domain = False  # whether the variable's values may change with the numbers, as a count's do
-
-    def __init__(self, variable: Variable, arithmetic: Arithmetic) -> None:
-        self.variable = variable
-        self.arithmetic = arithmetic
-
-    @abstractmethod
-    def blank(self) -> Floats:
-        """The sums before any case."""
-
-    @abstractmethod
-    def add(self, sums: Floats, numbers: Floats, columns: Columns, values: Array, weights: Any) -> None:
-        """Count cases. The parents' columns, the variable's values and the weights broadcast."""
-
-    @abstractmethod
-    def estimated(self, numbers: Floats, sums: Floats, smoothing: float) -> Floats: ...
-
-    @abstractmethod
-    def scattered(self, numbers: Floats, random: np.random.Generator) -> Floats: ...
-
-    @abstractmethod
-    def rule(self, numbers: Floats, is_final: bool = False) -> Variable: ...
-
-    @abstractmethod
-    def keep(self, columns: Columns, holds: Flags) -> None:
-        """Keep the numbers that these cases of the parents use."""
-
-    @abstractmethod
-    def remarks(self, numbers: Floats, sums: Floats, title: str) -> Iterator[str]:
-        """What the data could not settle."""
-
-
-def parameters_of(variable: Variable, arithmetic: Arithmetic, is_noise_only: bool = False) -> Parameters:
-    if isinstance(variable.rule, Formula):
-        return FormulaParameters(variable, arithmetic, is_noise_only)
-    return TableParameters(variable, arithmetic)
-
-
-def _simplest(number: float) -> Fraction:
-    """A ratio of counts, such as 2/3, if the number is one. Otherwise its decimals."""
-    ratio = Fraction(number).limit_denominator(10_000)
-    return ratio if float(ratio) == number else Fraction(repr(number))
-
-
-def _summed(amounts: Any, shape: tuple[int, ...]) -> Floats:
-    """The amounts, summed along each axis that this shape would only be repeated along."""
-    whole = np.broadcast_shapes(shape, np.shape(amounts))
-    axes = tuple(axis for axis in range(-len(whole), 0) if whole[axis] > (shape[axis] if -axis <= len(shape) else 1))
-    amounts = amounts if np.shape(amounts) == whole else np.broadcast_to(amounts, whole)
-    return np.asarray(amounts.sum(axis=axes, keepdims=True) if axes else amounts)
-
-
-def _totals(places: Array, amounts: Any, size: int) -> Floats:
-    """The sum of the amounts at each place."""
-    return np.bincount(places.ravel(), _summed(amounts, places.shape).ravel(), size)
-
-
-class TableParameters(Parameters):
-    def __init__(self, variable: Variable, arithmetic: Arithmetic) -> None:
-        super().__init__(variable, arithmetic)
-        self.domains = list(map(arithmetic.domain_of, variable.parents))
-        size = variable.domain.size
-        shape = math.prod(domain.size for domain in self.domains), size
-        self.written = variable.rule.values if isinstance(variable.rule, Table) else np.full(shape, 1 / size)
-        self.is_kept = np.zeros(shape[0], bool)
-
-    @property
-    def support(self) -> Flags | bool:
-        """Counting may fill in a 0 that is written. With hidden values, a 0 is part of the model's structure."""
-        return self.is_counted or self.written > 0
-
-    def blank(self) -> Floats:
-        return np.zeros(self.written.shape)
-
-    def add(self, sums: Floats, numbers: Floats, columns: Columns, values: Array, weights: Any) -> None:
-        cells = self.arithmetic.row(self.variable.parents, columns) * sums.shape[1] + values
-        sums += _totals(cells, weights, sums.size).reshape(sums.shape)
-
-    def estimated(self, numbers: Floats, sums: Floats, smoothing: float) -> Floats:
-        counts = sums + smoothing * self.support if smoothing else sums
-        totals = counts.sum(axis=1, keepdims=True)
-        return np.asarray(
-            np.divide(counts, totals, out=numbers.copy(), where=(totals > _NO_DATA) & ~self.is_kept[:, None])
-        )
-
-    def scattered(self, numbers: Floats, random: np.random.Generator) -> Floats:
-        return self.estimated(numbers, np.asarray(random.exponential(size=numbers.shape) * self.support), 0)
-
-    def rule(self, numbers: Floats, is_final: bool = False) -> Variable:
-        if isinstance(self.variable.rule, Table) and (numbers == self.written).all():
-            return self.variable
-        numbers = np.where((numbers > _NEGLIGIBLE) | (numbers == self.written), numbers, 0)
-        written: Any = numbers
-        if is_final and self.is_counted and numbers.size <= _MOST_FRACTIONS:
-            written = [list(map(_simplest, row)) for row in numbers.tolist()]
-        return self.variable._replace(rule=Table(numbers, written, self.variable.domain.true_at))
-
-    def keep(self, columns: Columns, holds: Flags) -> None:
-        self.is_kept[np.broadcast_to(self.arithmetic.row(self.variable.parents, columns), holds.shape)[holds]] = True
-
-    def remarks(self, numbers: Floats, sums: Floats, title: str) -> Iterator[str]:
-        if len(empty := np.flatnonzero((sums.sum(axis=1) <= _NO_DATA) & ~self.is_kept)):
-            case = case_text(self.variable.parents, self.domains, int(empty[0]))
-            others = f", nor in {len(empty) - 1:,} more of its rows" * (len(empty) > 1)
-            yield f"no data bears on `{title}`{case and ' when '}{case}{others}"
 
 
 class FormulaParameters(Parameters):
@@ -190,7 +69,7 @@ class FormulaParameters(Parameters):
                 table = np.full((len(self.records) + 1, domain.size), self.spare)
                 for row, record in zip(table, self.records, strict=False):
                     row[list(record)] = list(record.values())
-                tops += _totals(table[np.minimum(slots, len(self.records)), values], weights, size)
+                tops += totals_at(table[np.minimum(slots, len(self.records)), values], weights, size)
                 continue
             if op == "bernoulli":
                 amount: Any = values == domain.true_at
@@ -198,15 +77,15 @@ class FormulaParameters(Parameters):
                 amount = values if values.dtype.kind == "f" else domain.column.astype(np.float64)[values]
             trials = self.arithmetic.number(self.arguments[op], columns) if op in self.arguments else 1.0
             is_inverse = op == "geometric" or op.endswith("by rate")
-            tops += _totals(slots, weights * (trials if is_inverse else amount), size)
-            bottoms += _totals(slots, weights * (amount if is_inverse else trials), size)
+            tops += totals_at(slots, weights * (trials if is_inverse else amount), size)
+            bottoms += totals_at(slots, weights * (amount if is_inverse else trials), size)
 
     def add_squares(self, sums: Floats, columns: Columns, squares: Floats, weights: Any) -> None:
         """Count cases of which only the expected square of a normal's residual is known."""
         if self.pairs:
             pairs, places = self._split(sums)[2], self.spare * (self.spare + 1) + self._slots(("normal", 1), columns)
-            pairs[0] += _totals(places, weights * np.ones_like(squares), self.pairs)
-            pairs[2] += _totals(places, weights * squares, self.pairs)
+            pairs[0] += totals_at(places, weights * np.ones_like(squares), self.pairs)
+            pairs[2] += totals_at(places, weights * squares, self.pairs)
 
     def estimated(self, numbers: Floats, sums: Floats, smoothing: float) -> Floats:
         tops, bottoms, pairs = self._split(sums.copy())
@@ -218,7 +97,7 @@ class FormulaParameters(Parameters):
         tops, bottoms = tops + smoothing * is_chance, bottoms + 2 * smoothing * is_chance
         is_mean = np.array([kind == ("normal", 0) for kind in self.kinds] + [False])
         counts = pairs[0].reshape(self.spare + 1, -1).sum(axis=1) if self.pairs else bottoms
-        has_data = (np.where(is_mean, counts, bottoms) > _NO_DATA) & (bottoms > 0) & ~np.append(self._is_held, True)
+        has_data = (np.where(is_mean, counts, bottoms) > NO_DATA) & (bottoms > 0) & ~np.append(self._is_held, True)
         ratios = np.divide(tops, bottoms, out=np.zeros(len(tops)), where=has_data)
         found = np.where(is_mean, np.append(numbers, 0) + ratios, np.where(has_data, ratios, np.append(numbers, 0)))[
             :-1
@@ -227,7 +106,7 @@ class FormulaParameters(Parameters):
             ones, residuals, squares = pairs.reshape(3, self.spare + 1, -1)
             shifts = (ratios * is_mean)[:, None]
             spreads, counts = (squares - 2 * shifts * residuals + shifts * shifts * ones).sum(axis=0), ones.sum(axis=0)
-            is_found = self.is_sd & ~self.is_kept & (counts[:-1] > _NO_DATA)
+            is_found = self.is_sd & ~self.is_kept & (counts[:-1] > NO_DATA)
             found[is_found] = np.sqrt(np.maximum(spreads[:-1][is_found] / counts[:-1][is_found], self._least_sd() ** 2))
         is_positive = np.array([op == "geometric" or " by " in op for op, _ in self.kinds], bool)
         is_share = is_chance[:-1] & (found > 1)
@@ -253,14 +132,14 @@ class FormulaParameters(Parameters):
         def written(value: Value) -> Value:
             if isinstance(value, _Slot):
                 number, old = float(numbers[value.place]), self.numbers[value.place]
-                is_tiny = self.kinds[value.place][0] in _CHANCES and number < _NEGLIGIBLE
+                is_tiny = self.kinds[value.place][0] in _CHANCES and number < NEGLIGIBLE
                 return (
                     old
                     if number == self.written[value.place]
                     else 0
                     if is_tiny
                     else Fraction(
-                        _simplest(number)
+                        simplest(number)
                         if is_final and self.is_counted and self.kinds[value.place][0] in _CHANCES
                         else repr(number)
                     )
@@ -301,7 +180,7 @@ class FormulaParameters(Parameters):
         is_judged = (
             self.is_sd if self.is_sd.any() else np.array([op not in ("record", "normal") for op, _ in self.kinds], bool)
         )
-        if ((seen[:-1] <= _NO_DATA) & ~self.is_kept & is_judged).any():
+        if ((seen[:-1] <= NO_DATA) & ~self.is_kept & is_judged).any():
             yield f"no data bears on some of the numbers of `{title}`"
 
     @property
@@ -323,9 +202,9 @@ class FormulaParameters(Parameters):
         precisions = np.square(current[sds] + self.arithmetic.number(self.sds, columns)) ** -1
         weighted = weights * residuals
         shape = np.broadcast(means, sds, precisions).shape
-        own = [_summed(x, shape) for x in (np.broadcast_to(weights, weighted.shape), weighted)]
-        bottoms += _totals(means, own[0] * precisions, len(tops))
-        tops += _totals(means, own[1] * precisions, len(tops))
+        own = [summed(x, shape) for x in (np.broadcast_to(weights, weighted.shape), weighted)]
+        bottoms += totals_at(means, own[0] * precisions, len(tops))
+        tops += totals_at(means, own[1] * precisions, len(tops))
         for totals, amounts in (
             zip(
                 pairs,
@@ -335,7 +214,7 @@ class FormulaParameters(Parameters):
             if self.pairs
             else ()
         ):
-            totals += _totals(means * len(tops) + sds, amounts, self.pairs)
+            totals += totals_at(means * len(tops) + sds, amounts, self.pairs)
 
     def _split(self, sums: Floats) -> tuple[Floats, Floats, Floats]:
         size = self.spare + 1
