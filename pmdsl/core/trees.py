@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -27,7 +28,10 @@ class Tree(str):
     def __new__(cls, nodes: Sequence[Node]) -> Self:
         pieces, opened = [], 0
         for depth, label, is_word in nodes:
-            text = label.replace("(", BRACKETS["("]).replace(")", BRACKETS[")"]) if is_word else f"({label}"
+            if is_word:
+                text = label.replace("(", BRACKETS["("]).replace(")", BRACKETS[")"])
+            else:
+                text = "(" + (re.sub(r"(?<!,) ", "_", label) if " " in label else label)
             pieces.append(f"{')' * (opened - depth)} {text}")
             opened = depth + (not is_word)
         self = super().__new__(cls, "".join(pieces)[1:] + ")" * opened)

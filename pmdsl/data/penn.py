@@ -9,8 +9,10 @@ from pmdsl.core.errors import Error
 from pmdsl.core.source import Source, Span
 from pmdsl.core.trees import Node, Tree
 
-# An opening bracket with its label, a closing one, a comment or header line, or a word.
-_TOKEN = re.compile(r"(\()\s*([^\s()]*)|(\))|^[ \t]*(?:#|\*x\*|;;)[^\n]*|([^\s()]+)", re.MULTILINE)
+# An opening bracket with its label, which may have arguments; a closing one, a comment or header line, or a word.
+_TOKEN = re.compile(
+    r"(\()\s*([^\s()]+\([^\s(),]+(?:, [^\s(),]+)*\)|[^\s()]*)|(\))|^[ \t]*(?:#|\*x\*|;;)[^\n]*|([^\s()]+)", re.MULTILINE
+)
 
 
 def read(source: Source, context: Context) -> tuple[Tree, ...]:

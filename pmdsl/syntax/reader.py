@@ -216,6 +216,8 @@ class _Reader:
             error = ParseError(f"this `{unclosed[-1].value}` is never closed", unclosed[-1])
         else:
             error = diagnose.unexpected(token, before, failure.expected, brackets[-1].value if brackets else frame.role)
+            if frame.kind == "pcfg" and not brackets:
+                error.hint = 'a rule is `S -> NP "word" [0.5]`; a symbol with other characters goes in `backticks`'
         self.errors.append(error)
 
         if token.type == EOF:

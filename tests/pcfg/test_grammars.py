@@ -3,6 +3,7 @@
 import json
 import math
 
+import numpy as np
 import pytest
 from support import ROOT
 
@@ -191,3 +192,37 @@ def test_toy_grammars(data, name):
         assert len(parses) == model.count(case["sentence"]).value == case["parses"]
         assert parses[0]["logP"] == pytest.approx(case["viterbi_log_probability"])
         assert math.log(sum(parse["P"] for parse in parses)) == pytest.approx(case["sentence_log_probability"])
+
+
+def test_nltk_trees_and_arrays_as_data():
+    nltk = pytest.importorskip("nltk")
+    tree = nltk.Tree("E", ["(", nltk.Tree("Proper-Noun", ["x"]), ")"])
+    model = pmdsl.learn_pcfg(tree, unknown=False)
+    assert model.parse("( x )").value["tree"] == "(E -LRB- (Proper-Noun x) -RRB-)"
+    assert model.score(tree).value["F1"] == model.fit([tree]).P("( x )").value == 1
+    row = pmdsl.loads('pcfg G { S -> "a" S | "a" }')
+    assert row.fit(np.array(["a a", "a"])).P(np.array("a")).value == pytest.approx(2 / 3)
+
+
+def test_a_trees_text_reads_back():
+    model = pmdsl.loads('pcfg G { S -> "(" NP(sg, x) ")" VP(sg)\n NP(sg, x) -> "a" "dog"\n VP(sg) -> "runs" }')
+    text = model.parse("( a dog ) runs").value["tree"]
+    assert model.score(text).value["F1"] == model.fit([text]).P("( a dog ) runs").value == 1
+
+
+def test_a_loop_gives_quoted_words_and_bare_symbols():
+    model = pmdsl.loads('pcfg G { for c in [A] { S -> c c }\n for w in ["A", "C"] { A -> w } }')
+    assert model.P("A C").value == 0.25
+
+
+def test_slips_in_a_grammar_are_named_when_nothing_parses(tmp_path):
+    (tmp_path / "g.cfg").write_text("# -> means rewrites to\nS -> 'john' Vb\nV -> 'runs'")
+    assert "there is no rule for `Vb`" in pmdsl.load(tmp_path / "g.cfg").P("john runs").notes
+    assert "`NP` is the start" in pmdsl.loads('pcfg G { NP -> "a"\n S -> NP NP }').P("a a").notes[0]
+
+
+def test_the_next_word_draws_and_many_trees_keep_to_the_memory():
+    model = pmdsl.loads('pcfg G { S -> S | "a" "b" }', pmdsl.Context(memory=10**7))
+    assert "the next word" in model.next("a").diagram().source
+    with pytest.raises(pmdsl.LimitReached, match="the trees"):
+        model.parses("a b", 10_000)

@@ -167,3 +167,21 @@ def test_samples_follow_the_probabilities(seed):
     drawn, mass = model.sample(4000, seed=seed).value, model.prefix("").value
     for words in SENTENCES[:7]:
         assert drawn.count(" ".join(words)) / 4000 == pytest.approx(model.P(words).value / mass, abs=0.03)
+
+
+@pytest.mark.parametrize("most_dense", [0, 100])
+def test_nested_grammars_on_the_brink(most_dense, monkeypatch):
+    monkeypatch.setattr(equations, "_MOST_DENSE", most_dense)
+    nested = pmdsl.loads('pcfg G { S -> S "and" S | NP "ran"\n NP -> NP "and" NP | N\n N -> N N | "dog" }')
+    assert nested.prefix("").value == 1 and nested.next("dog ran").value == pytest.approx({"and": 0.5, "</s>": 0.5})
+    levels = "\n".join(f"S{k} -> S{k} S{k} | S{k + 1}" for k in range(6))
+    assert pmdsl.loads(f"pcfg G {{ {levels}\n S6 -> ε }}").P("").value == 1
+    beyond = pmdsl.loads('pcfg G { S -> S S [0.5000001] | "a" [0.4999999] }').prefix("")
+    assert beyond.value == pytest.approx(0.4999999 / 0.5000001, abs=3e-8) and "loses" in beyond.notes[0]
+
+
+def test_a_cycle_that_floats_cannot_leave_is_refused():
+    with pytest.raises(pmdsl.Unsupported, match="too little for floats"):
+        pmdsl.loads('pcfg G { S -> S [1 - 1e-17] | "a" [1e-17] }').P("a")
+    with pytest.raises(pmdsl.Unsupported, match="too little for floats"):
+        pmdsl.loads('pcfg G { S -> S "a" [1 - 1e-17] | "a" [1e-17] }').prefix("a")

@@ -18,7 +18,7 @@ from pmdsl.engines.decisions.model import Decisions, Solution
 _MOST_POLICY_SWEEPS = 200
 # Once the changes are down to rounding, more sweeps gain nothing.
 _STALLED = 8
-_BLOCK, _WHOLE_EVERY = 256, 16
+_BLOCK, _LEAST_WINDOW, _WHOLE_EVERY = 256, 8, 16
 
 
 @Kernel
@@ -69,14 +69,19 @@ def _sweep(
     values: Floats,
     moved: Floats,
     calm: float,
+    window: int,
 ) -> None:
     """Back each state up in turn from the newest values.
 
-    `moved` has each block's largest change, from place 1. A block rests while it and its neighbours are calm.
+    `moved` has each block's largest change, from place 1. A block rests while it and its neighbours are calm,
+    and only the first `window` of the others are swept.
     """
     for block in range(1, len(moved) - 1):
         if max(moved[block - 1], moved[block], moved[block + 1]) <= calm:
             continue
+        if (window := window - 1) < 0:
+            moved[block] = max(moved[block], moved[block - 1])
+            break
         change = 0.0
         for state in range(np.uint64((block - 1) * _BLOCK), np.uint64(min(block * _BLOCK, len(values)))):
             best = -1e300
@@ -107,13 +112,18 @@ def value_iteration(problem: Decisions, tolerance: float, context: Context) -> S
     lowest = promise.min() if discount < 1 else problem.worths.min() + 4 * depths.max() * problem.rewards.min(initial=0)
     values = np.where(problem.is_terminal, problem.worths, lowest)[order]
     enough, sweeps, noise = tolerance * (16 * (1 - discount) if discount < 1 else 0.02), 0, 0.0
-    moved, change = np.zeros(problem.size // _BLOCK + 3), 0.0
+    moved, change, due = np.zeros(problem.size // _BLOCK + 3), 0.0, 0
+    # Far states gain little until the near ones settle. Where news also flows back, the window soon widens to all.
+    window = max(len(moved) // 16, _LEAST_WINDOW // 2)
     while True:
-        is_whole, sweeps = sweeps % _WHOLE_EVERY == 0 or change <= max(enough, noise), sweeps + 1
+        if is_whole := sweeps >= due or change <= max(enough, noise):
+            window, noise = min(2 * window, len(moved)), _STALLED * rounding(values)
+            due = sweeps + (_WHOLE_EVERY if window == len(moved) else max(int(depths.max()) // 3, 4 * _WHOLE_EVERY))
+        sweeps += 1
         context.check(f"value iteration: sweep {sweeps:,}")
-        _sweep.choose(50 * room * ENTRY_SECONDS, context)(*arranged, values, moved, -1.0 if is_whole else enough / 2)
+        reach = (-1.0, len(moved)) if is_whole else (enough / 2, window)
+        _sweep.choose(50 * room * ENTRY_SECONDS, context)(*arranged, values, moved, *reach)
         change = float(moved.max())
-        noise = _STALLED * rounding(values) if sweeps % 16 == 0 else noise
         if is_whole and change <= max(enough, noise):
             own = values[places]
             solution = bounded(bellman, own, *bellman.backup(own))

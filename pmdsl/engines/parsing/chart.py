@@ -71,6 +71,12 @@ class Chart:
             return float(self.whole)
         return math.log(self.whole) - math.log(2) * sum(map(math.log2, self.scales))
 
+    @property
+    def chance(self) -> float:
+        if self.measure.mode != SUMS:
+            return math.exp(self.log)
+        return math.ldexp(self.whole, -round(sum(map(math.log2, self.scales))))
+
     def logs(self, start: int, items: Ints) -> Floats:
         """For each of these items, its log weight from `start` to each later end."""
         slots = self.slots[start, np.where(items < self.layout.size, items, items != self.words[start])]

@@ -12,9 +12,12 @@ import numpy as np
 from pmdsl.core import limits
 from pmdsl.core.arrays import Flags, Floats, Ints, offsets
 from pmdsl.core.context import Context
+from pmdsl.core.errors import Unsupported
+from pmdsl.engines.chains.classes import components
 
 _MOST_DENSE = 100
 _MOST_NEWTON_STEPS = 200
+_BRINK = 1e-10
 
 
 class Edges(NamedTuple):
@@ -73,22 +76,39 @@ def counts(edges: Edges, is_given: Flags) -> list[int | None]:
     return [None if left else count for count, left in zip(found, waiting, strict=True)]
 
 
+def reached(edges: Edges, is_marked: Flags) -> Flags:
+    """The marked items, and those that can be made with one somewhere inside."""
+    parts = np.append(edges.lefts, edges.rights)
+    return best_logs(Edges(np.tile(edges.targets, 2), parts, parts), np.zeros(len(parts)), is_marked) > -math.inf
+
+
 def totals(edges: Edges, weights: Floats, is_given: Flags, context: Context) -> Floats:
     """The summed weight of all the ways to make each item, by Newton's method. Every edge can be used."""
-    values, size = is_given.astype(np.float64), len(is_given)
-
-    def excess(at: Floats) -> Floats:
-        made: Floats = np.bincount(edges.targets, weights * at[edges.lefts] * at[edges.rights], size)
-        return np.asarray(made - at * ~is_given)
-
+    is_given = is_given | _sure(edges, weights, is_given, context)
+    edges, weights = edges.only(kept := ~is_given[edges.targets]), weights[kept]
+    values = is_given.astype(np.float64)
     for _ in range(_MOST_NEWTON_STEPS):
         context.check("summing the trees of the grammar")
-        if ((gap := excess(values)) <= 1e-15 * values).all():
+        made = np.bincount(edges.targets, weights * values[edges.lefts] * values[edges.rights], len(values))
+        if ((gap := np.maximum(made - values, 0)) <= 1e-15 * values).all():
             break
-        values = np.minimum(values + Linear(*slopes(edges, weights, values, is_given), context)(np.maximum(gap, 0)), 1)
-    # On the brink of losing probability the root is double, and floats find only half of its digits.
-    whole = np.where(values > 1 - 1e-6, 1, values)
-    return whole if np.abs(excess(whole)).max() < 1e-13 else values
+        values = np.minimum(values + Linear(*slopes(edges, weights, values, is_given), context)(gap), 1)
+    return values
+
+
+def _sure(edges: Edges, weights: Floats, is_given: Flags, context: Context) -> Flags:
+    """The items whose total is exactly 1. On the brink of losing probability, iteration finds only half the digits.
+
+    Such an item leads to none whose weights fall short of 1, and to no cycle on which items multiply on average.
+    """
+    size = len(is_given)
+    is_short = ~is_given & (np.bincount(edges.targets, weights, size) < 1 - 1e-12)
+    targets, parts, rates = slopes(edges, weights, np.ones(size), is_given)
+    roots = components(offsets(np.bincount(targets, minlength=size)), parts[targets.argsort(kind="stable")], context)
+    is_inner = (roots[targets] == roots[parts]) & ~np.isin(roots[targets], roots[is_short])
+    with np.errstate(over="ignore", invalid="ignore"):
+        sizes = Linear(targets[is_inner], parts[is_inner], rates[is_inner] * (1 - _BRINK), context)(np.ones(size))
+    return ~reached(edges, is_short | ~((sizes > 0) & (sizes < 1e15)))
 
 
 def slopes(edges: Edges, weights: Floats, values: Floats, is_given: Flags) -> tuple[Ints, Ints, Floats]:
@@ -102,9 +122,15 @@ def closure(logs: Floats, add: np.ufunc, context: Context) -> Floats:
     """The log weight of all the paths between two items, or of the best one. It never subtracts, so a 0 stays 0."""
     for middle in range(len(logs)):
         context.check()
-        loops = 0 if add is np.maximum else -math.log(max(-math.expm1(logs[middle, middle]), 1e-16))
+        loops = 0 if add is np.maximum else -math.log(max(-math.expm1(min(logs[middle, middle], 0)), 1e-16))
         logs = add(logs, logs[:, middle, None] + loops + logs[middle])
     return np.asarray(add(logs, np.where(np.eye(len(logs)), 0, -math.inf)))
+
+
+def require_exit(turns: float) -> None:
+    """Refuse a loop that is expected to turn this often, as the chance of leaving it is lost in rounding."""
+    if not turns < 1e9:
+        raise Unsupported("a cycle of rules here is left with a chance below 1e-9, which is too little for floats")
 
 
 class Linear:
@@ -121,14 +147,17 @@ class Linear:
             matrix = np.zeros((size, size))
             np.add.at(matrix, places, weights[is_inner])
             with np.errstate(divide="ignore"):
-                self._solve = np.exp(closure(np.log(matrix), np.logaddexp, context)).dot
+                self._solve = np.exp(np.minimum(closure(np.log(matrix), np.logaddexp, context), 600)).dot
             return
         from scipy import sparse
         from scipy.sparse.linalg import splu
 
         system = sparse.eye_array(size, format="csc") - sparse.csc_array((weights[is_inner], places), (size, size))
         # Pivots on the diagonal keep every sum free of cancellation.
-        self._solve = splu(system, diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+        try:
+            self._solve = splu(system, diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+        except RuntimeError:
+            require_exit(math.inf)
 
     def __call__(self, constants: Floats) -> Floats:
         values, (rows, columns, weights) = constants.copy(), self._outer

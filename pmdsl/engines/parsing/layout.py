@@ -13,7 +13,7 @@ from pmdsl.core import limits
 from pmdsl.core.arrays import Flags, Ints, offsets
 from pmdsl.core.context import Context
 from pmdsl.engines.chains.classes import components
-from pmdsl.engines.parsing.equations import Edges, best_logs
+from pmdsl.engines.parsing.equations import Edges, best_logs, reached
 
 # Item 0 stands for the word at a position. Item 1 is the empty string, which pads a short rule.
 EMPTY = 1
@@ -44,8 +44,7 @@ class Layout:
         edges, rules = edges.only(kept), rules[kept]
         is_nullable, is_wordy = _derivable(edges, is_empty), is_productive & ~is_empty
         if is_nullable.sum() > 1:
-            parts = np.concatenate([edges.lefts, edges.rights])
-            is_wordy = _derivable(Edges(np.tile(edges.targets, 2), parts, parts), is_word)
+            is_wordy = reached(edges, is_word)
         context.check()
         steps = _steps(edges, is_nullable, is_wordy)[1]
         numbers, self.cycles = _ordered(steps.only(steps.lefts < size), size, context)

@@ -56,7 +56,11 @@ class Measures:
         """The same as plain numbers, unless some are too small for that to be safe."""
         if any(((part > NOTHING) & (part < _LEAST_SAFE_LOG)).any() for part in self.logs[1:]):
             return None
-        return Measure(SUMS, *map(np.exp, self.logs[1:]))
+        # Only the cycles go by way of logarithms, so that a plain product keeps its last digit.
+        layout = self.layout
+        steps = self.weights[layout.step_edges] * self.empties[layout.steps.rights]
+        closures = self.logs.links[layout.link_order.argsort()[np.count_nonzero(~layout.is_inner) :]]
+        return self._measure(SUMS, self.weights, self.empties, steps, np.exp(closures))
 
     @cached_property
     def empties(self) -> Floats:
@@ -106,6 +110,7 @@ class Measures:
             own, matrix = slice(*targets.searchsorted([cycle.start, cycle.stop])), np.full((len(cycle),) * 2, -math.inf)
             add.at(matrix, (sources[own] - cycle.start, targets[own] - cycle.start), steps[inner[own]])
             closures.append(equations.closure(matrix, add, self.context).ravel())
+            equations.require_exit(math.exp(min(closures[-1].max(), 100)))
         measure = self._measure(mode, logs, empties, steps, np.concatenate(closures))
         return Measure(mode, *(np.maximum(part, NOTHING) for part in measure[1:]))
 

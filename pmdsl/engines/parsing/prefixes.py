@@ -9,7 +9,7 @@ import numpy as np
 
 from pmdsl.core.arrays import Floats
 from pmdsl.engines.parsing.chart import Chart
-from pmdsl.engines.parsing.equations import Linear
+from pmdsl.engines.parsing.equations import Linear, require_exit
 from pmdsl.engines.parsing.measures import Measures
 
 # Logs that differ by more than this are solved for apart, as no float holds both.
@@ -52,7 +52,9 @@ class Prefixes:
         openings = np.full(len(wanted), -math.inf)
         while (top := wanted.max()) > -math.inf:
             is_near = wanted > top - _BAND
+            own = self._descend(np.exp(wanted - top) * is_near)
+            require_exit(own.max() / is_near.sum())
             with np.errstate(divide="ignore"):
-                openings = np.logaddexp(openings, top + np.log(self._descend(np.exp(wanted - top) * is_near)))
+                openings = np.logaddexp(openings, top + np.log(own))
             wanted = np.where(is_near, -math.inf, wanted)
         return openings

@@ -8,16 +8,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from pmdsl.core import drawing
+from pmdsl.core.arrays import Floats
 from pmdsl.core.drawing import Diagram, card, cell, escaped
 from pmdsl.core.trees import Tree
 from pmdsl.kinds.pcfg.model import Grammar
 
 MOST_TREES = 4
-_MOST_SYMBOLS, _MOST_RULES, _MOST_NODES = 24, 6, 160
+_MOST_SYMBOLS, _MOST_RULES, _MOST_NODES, _MOST_BARS = 24, 6, 160, 20
 
 
 def trees(titled: Sequence[tuple[Tree, str]], caption: Sequence[str]) -> Diagram:
-    """Side by side, as many as stay readable. The words stand in one row."""
+    """Side by side, as many as stay readable. The words of a small tree stand in one row."""
     sizes = np.cumsum([len(tree.nodes) for tree, _ in titled])
     titled = titled[: max(int(sizes.searchsorted(_MOST_NODES, "right")), 1)]
     graph = drawing.new_diagram(int(sizes[max(len(titled) - 1, 0)]) if titled else 0, caption)
@@ -41,7 +42,7 @@ def trees(titled: Sequence[tuple[Tree, str]], caption: Sequence[str]) -> Diagram
                     source, target, length = (
                         name,
                         f"t{number}_{child}",
-                        bottom - depth if tree.nodes[child].is_word else 1,
+                        bottom - depth if tree.nodes[child].is_word and len(children) <= _MOST_NODES else 1,
                     )
                     if length > 1 and len(children[place]) > 1:
                         # The line bends and then drops, so that it crosses no sibling.
@@ -54,6 +55,14 @@ def trees(titled: Sequence[tuple[Tree, str]], caption: Sequence[str]) -> Diagram
                         minlen=str(length),
                         weight="8" if source != name or len(children[place]) == 1 else "1",
                     )
+    return graph
+
+
+def following(words: Sequence[str], weights: Floats, caption: Sequence[str]) -> Diagram:
+    shares, graph = weights / weights.sum(), drawing.new_diagram(1, caption)
+    shown = (-shares).argsort(kind="stable")[: min(np.count_nonzero(shares), _MOST_BARS)].tolist()
+    rows = [[cell(words[x], align="left"), drawing.bar_cell(shares[x]), cell(f"{shares[x]:.3g}")] for x in shown]
+    graph.node("next", card("the next word", drawing.ASKED, rows), shape="plain", tooltip=" ")
     return graph
 
 

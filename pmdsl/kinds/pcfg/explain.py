@@ -14,7 +14,7 @@ from pmdsl.core.shapes import Step, Table
 from pmdsl.core.text import number_text
 from pmdsl.core.trees import Tree
 from pmdsl.engines.parsing.chart import Chart, best_chart, total_chart
-from pmdsl.kinds.pcfg.parser import Parse, Parser, Sentence
+from pmdsl.kinds.pcfg.parser import END, Parse, Parser, Sentence
 
 _MOST_SPANS, _MOST_SYMBOLS, _MOST_PARSES = 60, 5, 3
 _HOW = {
@@ -66,6 +66,10 @@ class Parsing(NamedTuple):
     def diagram(self, caption: Sequence[str], tables: bool) -> Any:
         from pmdsl.kinds.pcfg import draw
 
+        if self.query == "prefix" and (chart := self.parser.totals(self.sentence, self.is_top_down)):
+            logs = self.parser.prefixes(chart)[1]
+            if logs.max() > -math.inf:
+                return draw.following([*self.parser.grammar.words, END], np.exp(logs - logs.max()), caption)
         if not (parses := self._parses(draw.MOST_TREES)):
             raise self.parser.failure(self.sentence)
         return draw.trees([(parse.tree, f"P = {_chance(parse.log)}") for parse in parses], caption)

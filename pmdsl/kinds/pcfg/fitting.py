@@ -10,17 +10,16 @@ from typing import Any
 import numpy as np
 
 from pmdsl.core.arrays import Flags, Floats
-from pmdsl.core.errors import Error, ImpossibleEvidence, unknown
+from pmdsl.core.errors import Error, ImpossibleEvidence, Unsupported, unknown
 from pmdsl.core.labels import Value
-from pmdsl.core.series import Series
 from pmdsl.core.trees import Tree
 from pmdsl.engines.em import Climb, Learner, best_climb, climb
 from pmdsl.engines.parsing.chart import total_chart
 from pmdsl.engines.parsing.measures import Measures
 from pmdsl.engines.parsing.outside import Uses
-from pmdsl.kinds.pcfg.model import local_rules
+from pmdsl.kinds.pcfg.model import Terminal, local_rules
 from pmdsl.kinds.pcfg.parser import Parser, Sentence
-from pmdsl.kinds.pcfg.treebank import tidied, trees_in
+from pmdsl.kinds.pcfg.treebank import items_in, tidied, trees_in
 
 # A rule that EM has driven this low becomes 0, so that charts can stay in floats.
 _FAINT = 1e-40
@@ -65,7 +64,7 @@ def fit(
     for symbol in (symbol for symbol in kept if symbol not in grammar.symbols):
         raise unknown("symbol", symbol, grammar.symbols)
     learner = _Rules(parser, np.array([symbol in kept for symbol in grammar.symbols]), options["smoothing"])
-    items = list(data) if isinstance(data, tuple | list | Series) else [data]
+    items = items_in(data)
     if isinstance(data, str) and not _is_tree(data, parser):
         items = [line for line in data.splitlines() if line.strip()]
     if not items:
@@ -104,11 +103,17 @@ def _require_parses(parser: Parser, sentences: Sequence[Sentence]) -> None:
 
 def _counted(parser: Parser, trees: Sequence[Tree]) -> Floats:
     grammar, known = parser.grammar, set(parser.grammar.symbols)
+    if grammar.shown != list(grammar.symbols):
+        hint = "fit it to sentences, or learn it afresh with `learn_pcfg`"
+        raise Unsupported(
+            "trees do not show what this grammar has in braces, so its rules cannot be counted", hint=hint
+        )
     numbers = {(grammar.symbols[head], grammar.body(rule)): rule for rule, head in enumerate(grammar.heads)}
     counts = np.zeros(len(grammar.heads))
     for number, tree in enumerate(trees, 1):
         parser.context.check()
-        for head, body in local_rules(tidied(tree, known)):
+        for head, parts in local_rules(tidied(tree, known)):
+            body = tuple(x if isinstance(x, str) else Terminal(parser.own_word(x.text)) for x in parts)
             if (head, body) not in numbers:
                 text = " ".join(part if isinstance(part, str) else f'"{part.text}"' for part in body) or "ε"
                 hint = "`learn_pcfg(trees)` takes the rules from the trees"

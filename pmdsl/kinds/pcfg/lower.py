@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pmdsl.core import limits
 from pmdsl.core.distributions import chance, checked_row
 from pmdsl.core.errors import Error, UnknownName, nearest
-from pmdsl.core.labels import Number, is_number, label_text
+from pmdsl.core.labels import Number, Word, is_number, label_text
 from pmdsl.core.operations import describe
 from pmdsl.core.source import Span
 from pmdsl.evaluation.evaluator import Evaluator
@@ -21,7 +21,7 @@ from pmdsl.variables.collect import Collector
 
 
 class _Part(NamedTuple):
-    """A symbol that is written out must have rules. A loop's value is a symbol if it has some, or else a word."""
+    """A symbol that is written out must have rules. A loop's bare label is a symbol if it has some, or a word."""
 
     name: str
     span: Span
@@ -47,7 +47,7 @@ class _Collector(Collector):
         if not isinstance(statement, tree.Production):
             hint = 'a rule is written `S -> NP VP [0.7] | "word" [0.3]`; queries go after the model\'s `}`'
             raise Error("this is not a rule of a grammar", hint=hint)
-        head = self._part(statement.symbol, scope)
+        head = self._part(statement.symbol, scope, True)
         if not isinstance(head, _Part):
             raise Error("the left side of a rule is one symbol, without quotes", statement.symbol.span)
         own = self.rules.setdefault(head.name, [])
@@ -58,10 +58,12 @@ class _Collector(Collector):
             with self.findings.at(span := ends[0].span.to(ends[-1].span)):
                 parts = [part for node in nodes if (part := self._part(node, scope)) is not None]
                 number = chance(self.evaluator.known(written, scope)) if written else None
+                if number and not float(number) > 1e-300:
+                    raise Error("this probability is too small for a float")
                 own.append(_Alternative(parts, number, written.text if isinstance(written, tree.Number) else "/", span))
         return None
 
-    def _part(self, node: tree.Expression, scope: Scope) -> _Part | Terminal | None:
+    def _part(self, node: tree.Expression, scope: Scope, is_head: bool = False) -> _Part | Terminal | None:
         """None for the empty string."""
         if isinstance(node, tree.String):
             return Terminal(node.value)
@@ -71,7 +73,9 @@ class _Collector(Collector):
         if not isinstance(node, tree.Name):
             raise Error("expected a symbol", node.span, "a name with other characters goes in `backticks`")
         if (binding := scope.find(node.text)) and binding.is_local:
-            return _Part(self._text(node, scope), node.span, True)
+            text, named = self._text(node, scope), scope.find(label_text(binding.value))
+            is_bare = isinstance(binding.value, Word) or (named is not None and named.role == "label")
+            return _Part(text, node.span, True) if is_bare or is_head else Terminal(text)
         return None if node.span.text in ("ε", "ϵ") else _Part(node.text, node.span)
 
     def _text(self, node: tree.Expression, scope: Scope) -> str:
@@ -118,6 +122,12 @@ def _resolved(part: _Part | Terminal, rules: dict[str, list[_Alternative]]) -> s
         return part
     if part.name in rules or part.is_value:
         return part.name if part.name in rules else Terminal(part.name)
+    if part.name.lower() in ("epsilon", "eps", "λ", "lambda", "empty"):
+        raise UnknownName(f"the symbol `{part.name}` has no rule", part.span, 'the empty string is `ε` or ""')
+    if " (" in part.span.text:
+        raise Error(
+            "brackets give a symbol arguments", part.span, "for an optional part, write a rule with it and one without"
+        )
     close = nearest(part.name, rules)
     hint = f"did you mean `{close}`? " * bool(close) + f'{"A" if close else "a"} word goes in quotes: "{part.name}"'
     raise UnknownName(f"the symbol `{part.name}` has no rule", part.span, hint)

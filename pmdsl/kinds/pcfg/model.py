@@ -12,6 +12,7 @@ import numpy as np
 
 from pmdsl.core import limits
 from pmdsl.core.arrays import Floats
+from pmdsl.core.errors import listing
 from pmdsl.core.labels import Number
 from pmdsl.core.trees import Node, Tree
 
@@ -88,6 +89,20 @@ class Grammar:
     def shown(self) -> list[str]:
         """Each symbol as trees show it: without an ending in braces."""
         return [_HIDDEN.sub("", symbol) for symbol in self.symbols]
+
+    @cached_property
+    def oddities(self) -> list[str]:
+        """Likely slips, to mention when a sentence has no parse."""
+        used = {part for head, body in zip(self.heads, self.bodies, strict=True) for part in body if part != head}
+        empty = [
+            x for at, x in enumerate(self.symbols) if self.bodies[self.firsts[at] : self.firsts[at + 1]] == [(at,)]
+        ]
+        tops = [f"`{x}`" for at, x in enumerate(self.symbols) if at and at not in used and 0 in used]
+        return [
+            *[f"there is no rule for {listing([f'`{x}`' for x in empty], 'or', 3)}"] * bool(empty),
+            *[f"`{self.symbols[0]}` is the start, as its rule is first, and no rule uses {listing(tops, 'or', 3)}"]
+            * bool(tops),
+        ]
 
     def body(self, rule: int) -> Body:
         return tuple(self.symbols[x] if x >= 0 else Terminal(self.texts[~x]) for x in self.bodies[rule])

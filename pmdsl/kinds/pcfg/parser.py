@@ -15,7 +15,6 @@ from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, ImpossibleEvidence, listing, nearest
 from pmdsl.core.labels import Value, is_number, label_text
 from pmdsl.core.operations import describe
-from pmdsl.core.series import Series
 from pmdsl.core.shapes import Record
 from pmdsl.core.trees import BRACKETS, Tree
 from pmdsl.engines.parsing.chart import Chart, best_chart, total_chart
@@ -25,7 +24,9 @@ from pmdsl.engines.parsing.ranking import ranked
 from pmdsl.kinds.pcfg.model import Grammar, words_in
 from pmdsl.variables.unseen import ANY_WORD, classes_of
 
+END = "</s>"
 _MOST_WORDS_SEARCHED = 20_000
+_OTHER_SPELLING = BRACKETS | {name: bracket for bracket, name in BRACKETS.items()}
 
 
 class Sentence(NamedTuple):
@@ -38,17 +39,19 @@ class Sentence(NamedTuple):
 class Parse(NamedTuple):
     rules: list[int]
     tree: Tree
+    chance: float
     log: float
 
     @property
     def record(self) -> Record:
-        return Record.of({"tree": self.tree, "P": math.exp(self.log), "logP": self.log})
+        return Record.of({"tree": self.tree, "P": self.chance, "logP": self.log})
 
 
 def words_of(sentence: Value) -> list[str]:
     if isinstance(sentence, str):
         return sentence.words if isinstance(sentence, Tree) else words_in(sentence)
-    items = list(sentence) if isinstance(sentence, tuple | list | range | Series | np.ndarray) else [sentence]
+    sentence = sentence.tolist() if hasattr(sentence, "tolist") else sentence
+    items = sentence if isinstance(sentence, tuple | list | range) else [sentence]
     for item in items:
         if not isinstance(item, str | bool | np.integer) and not is_number(item):
             raise Error(f"a sentence is text or a list of words, and this has {describe(item)}")
@@ -74,8 +77,9 @@ class Parser:
         """From the best down."""
         chart = None if sentence.codes is None else best_chart(self.measures, sentence.codes, is_top_down)
         for rules in ranked(chart) if chart and chart.log > -math.inf else ():
-            log = math.fsum(np.log(self.grammar.chances[rules]).tolist())
-            yield Parse(rules, self.grammar.tree(rules, sentence.words), log)
+            chances = self.grammar.chances[rules].tolist()
+            log = math.fsum(map(math.log, chances))
+            yield Parse(rules, self.grammar.tree(rules, sentence.words), math.prod(chances), log)
 
     def totals(self, sentence: Sentence, is_top_down: bool) -> Chart | None:
         return None if sentence.codes is None else total_chart(self.measures, sentence.codes, is_top_down)
@@ -92,6 +96,10 @@ class Parser:
         """The chance that the start symbol comes to a finite tree."""
         return float(self.measures.totals[self.layout.symbols[0]])
 
+    def own_word(self, word: str) -> str:
+        """What the grammar reads a word as."""
+        return word if (code := self._code(word)) < 0 else self.grammar.texts[code]
+
     def unknown_word(self, sentence: Sentence, is_hinted: bool = True) -> ImpossibleEvidence:
         place = next(place for place, word in enumerate(sentence.words) if self._code(word) < 0)
         word, known = sentence.words[place], self.grammar.words
@@ -103,7 +111,13 @@ class Parser:
         return ImpossibleEvidence(f'the grammar does not have word {place + 1}, "{word}"', hint=hint)
 
     def failure(self, sentence: Sentence) -> ImpossibleEvidence:
-        """Why a sentence has no parse: the first word that nothing could have led to."""
+        """Why a sentence has no parse, with anything odd about the grammar."""
+        error = self._stuck(sentence)
+        error.hint = "; ".join(filter(None, [error.hint, *self.grammar.oddities])) or None
+        return error
+
+    def _stuck(self, sentence: Sentence) -> ImpossibleEvidence:
+        """The first word that nothing could have led to."""
         if sentence.codes is None:
             return self.unknown_word(sentence)
         if not self.layout.is_productive[self.layout.symbols[0]]:
@@ -129,6 +143,6 @@ class Parser:
 
     def _code(self, word: str) -> int:
         known = self.grammar.words
-        if word in known or (word := BRACKETS.get(word, word)) in known:
-            return known[word]
+        if word in known or _OTHER_SPELLING.get(word) in known:
+            return known[word if word in known else _OTHER_SPELLING[word]]
         return next(known[x] for x in reversed(list(classes_of(word))) if x in known) if ANY_WORD in known else -1

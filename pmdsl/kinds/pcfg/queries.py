@@ -30,10 +30,8 @@ from pmdsl.evaluation.query import Data, maker, query
 from pmdsl.evaluation.scope import Overrides, Scope, Vocabulary
 from pmdsl.kinds.pcfg.explain import Drawn, Parsing
 from pmdsl.kinds.pcfg.model import Grammar
-from pmdsl.kinds.pcfg.parser import Parser
+from pmdsl.kinds.pcfg.parser import END, Parser
 from pmdsl.syntax import spell, tree
-
-END = "</s>"
 
 
 class PCFG(Model):
@@ -60,13 +58,12 @@ class PCFG(Model):
     @query("a number")
     def P(self, sentence: Data, *, using: str | None = None) -> Answer:
         """The probability of a sentence, summed over its trees."""
-        answer = self._total(sentence, using)
-        return _as_chance(answer, answer.result)
+        return self._total(sentence, using, is_log=False)
 
     @query("a number")
     def logP(self, sentence: Data, *, using: str | None = None) -> Answer:
         """The natural logarithm of a sentence's probability, which a long sentence needs."""
-        return self._total(sentence, using)
+        return self._total(sentence, using, is_log=True)
 
     @query("a record of `tree`, `P` and `logP`")
     def parse(self, sentence: Data, *, using: str | None = None) -> Answer:
@@ -81,8 +78,10 @@ class PCFG(Model):
         """The k most probable trees of a sentence, or all if there are fewer."""
         asked, most = self._asked(sentence, using, "parse"), whole_number(k, "k", 1)
         limits.require(most, limits.LISTED, "trees to list")
-        self.context.reserve(1000.0 * most * len(asked.sentence.words), "the trees", "ask for fewer")
-        found = list(islice(self._parser.parses(asked.sentence, asked.is_top_down), most))
+        found, size = [], 0
+        for parse in islice(self._parser.parses(asked.sentence, asked.is_top_down), most):
+            self.context.reserve(size := size + 400 * len(parse.tree.nodes), "the trees", "ask for fewer")
+            found.append(parse)
         answer = self._answer(tuple(parse.record for parse in found), asked._replace(found=found))
         answer.notes = [] if found else [self._parser.failure(asked.sentence).message]
         return answer
@@ -101,7 +100,7 @@ class PCFG(Model):
         totals = self._parser.totals(asked.sentence, asked.is_top_down)
         found = self._parser.prefixes(totals)[0][-1] if totals else -math.inf
         answer = self._answer(found, asked, is_chance=True)
-        return answer if as_truth(log) else _as_chance(answer, found)
+        return answer if as_truth(log) else _as_chance(answer, math.exp(found))
 
     @query(f"a distribution over the words and `{END}`, the likeliest first")
     def next(self, words: Data = "", *, using: str | None = None) -> Answer:
@@ -250,20 +249,23 @@ class PCFG(Model):
     def _asked(self, sentence: Data, using: str | None, name: str) -> Parsing:
         return Parsing(self._parser, self._parser.sentence(sentence), self.backend(using, {})[0] == "earley", name)
 
-    def _total(self, sentence: Data, using: str | None) -> Answer:
+    def _total(self, sentence: Data, using: str | None, is_log: bool) -> Answer:
         asked = self._asked(sentence, using, "P")
         totals = self._parser.totals(asked.sentence, asked.is_top_down)
-        return self._answer(totals.log if totals else -math.inf, asked, is_chance=True)
+        answer = self._answer(totals.log if totals else -math.inf, asked, is_chance=True)
+        return answer if is_log else _as_chance(answer, totals.chance if totals else 0.0)
 
     def _answer(self, result: Value, asked: Parsing, is_chance: bool = False) -> Answer:
         answer = Answer(result, "earley" if asked.is_top_down else "cky", derivation=asked)
         unknown = [] if asked.sentence.codes is not None else [self._parser.unknown_word(asked.sentence, False).message]
-        answer.notes = [*unknown, *(self._losses if is_chance else ())]
+        is_amiss = result == (-math.inf if is_chance else 0) or (is_chance and self._losses)
+        answer.notes = [*unknown, *(self._losses if is_chance else ()), *(self.grammar.oddities if is_amiss else ())]
         return answer
 
 
-def _as_chance(answer: Answer, log: float) -> Answer:
-    answer.result = min(math.exp(log), 1.0)
+def _as_chance(answer: Answer, chance: float) -> Answer:
+    """An answer that holds a logarithm, changed to hold the probability."""
+    log, answer.result = answer.result, min(chance, 1.0)
     answer.notes = [
         *answer.notes,
         *[f"this is too small for a float; its logarithm is {log:.9g}"] * (-math.inf < log < -708),

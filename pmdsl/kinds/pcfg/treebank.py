@@ -11,7 +11,6 @@ from pmdsl.core.context import Context
 from pmdsl.core.errors import Error
 from pmdsl.core.labels import Value
 from pmdsl.core.operations import describe
-from pmdsl.core.series import Series
 from pmdsl.core.shapes import Record
 from pmdsl.core.source import Source
 from pmdsl.core.trees import Node, Tree
@@ -21,16 +20,32 @@ _WRAPPERS = ("ROOT", "TOP")
 _TRACE = "-NONE-"
 
 
+def items_in(data: Value) -> list[Value]:
+    """The sentences or trees, from one or from a list of them, with each of NLTK's trees made one of ours."""
+    data = data.tolist() if hasattr(data, "tolist") else data
+    items = data if isinstance(data, tuple | list) and not hasattr(data, "label") else [data]
+    return [_from_nested(item) if hasattr(item, "label") else item for item in items]
+
+
+def _from_nested(root: Value) -> Tree:
+    nodes, pending = [], [(0, root)]
+    while pending:
+        depth, part = pending.pop()
+        is_word = not hasattr(part, "label")
+        nodes.append(Node(depth, str(part if is_word else part.label()) or "ROOT", is_word))
+        pending += [] if is_word else [(depth + 1, child) for child in reversed(part)]
+    return Tree(nodes)
+
+
 def trees_in(data: Value, context: Context) -> list[Tree]:
     from pmdsl.data import penn
 
     trees: list[Tree] = []
-    for number, item in enumerate(data if isinstance(data, tuple | list | Series) else [data], 1):
-        # NLTK's trees print as brackets too.
-        if not isinstance(item, str) and not hasattr(item, "pformat"):
+    for number, item in enumerate(items_in(data), 1):
+        if not isinstance(item, str):
             hint = 'read a treebank, or write each tree as text, such as "(S (NP dogs) (VP bark))"'
             raise Error(f"expected trees, and item {number:,} is {describe(item)}", hint=hint)
-        trees += [item] if isinstance(item, Tree) else penn.read(Source(f"<tree {number}>", str(item)), context)
+        trees += [item] if isinstance(item, Tree) else penn.read(Source(f"<tree {number}>", item), context)
     if not trees:
         raise Error("there are no trees here")
     return trees
@@ -51,7 +66,8 @@ def tidied(tree: Tree, known: Container[str] = ()) -> Tree:
 
 @cache
 def _category(label: str) -> str:
-    return label if label[0] in "-=" else re.split("[-=]", label)[0]
+    """Only a label in capitals has function tags, so `Proper-Noun` and `S|<NP-VP>` stay whole."""
+    return tagged[1] if (tagged := re.match(r"([A-Z][A-Z0-9$]*)[-=]", label)) else label
 
 
 def score(parser: Parser, trees: Sequence[Tree], is_top_down: bool) -> Record:

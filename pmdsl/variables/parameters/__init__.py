@@ -2,23 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from fractions import Fraction
-from itertools import product
-from typing import Any
-
-import numpy as np
-
-from pmdsl.core import limits
-from pmdsl.core.arrays import Array, Flags, Floats
-from pmdsl.core.labels import Domain, Value, is_number
-from pmdsl.core.terms import Op, Ref, Term, branches, evaluate, is_op, mentioned, settled, with_branches
-from pmdsl.variables import rows
-from pmdsl.variables.defining import defined, filled
-from pmdsl.variables.floats import Arithmetic, Columns
-from pmdsl.variables.model import Formula, Table, Variable, case_text
+from pmdsl.variables.floats import Arithmetic
+from pmdsl.variables.model import Formula, Variable
 from pmdsl.variables.parameters.base import Parameters
 from pmdsl.variables.parameters.formulas import FormulaParameters
 from pmdsl.variables.parameters.tables import TableParameters

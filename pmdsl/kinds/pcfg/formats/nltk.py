@@ -19,6 +19,8 @@ from pmdsl.core.source import Source
 from pmdsl.kinds.pcfg.model import Body, Grammar, Terminal, body_of
 
 _RULE = re.compile(r"(\S+?)\s*(?:->|→|::=)(.*)")
+# The Penn Treebank has the tag #. Any other line that starts so is a comment.
+_HASH_RULE = re.compile(r"""# -> (['"])\S+\1\s*(\[|$)""")
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\[[^\]]*\]|\||[^\s|\[\]'"]+|\S""")
 _NUMBER = re.compile(r"\[\s*((?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})?)\s*\]")
 _PLAIN_SYMBOL = re.compile(r"(?!.*->|ε\Z)[\w/][\w/^<>-]*")
@@ -34,7 +36,7 @@ def read(path: Path, context: Context) -> Grammar:
     for number, line in _lines(source):
         if header := _HEADER.fullmatch(line):
             start = header[1] or header[2], number
-        elif (rule := _RULE.match(line)) and (line[0] != "#" or rule[1] == "#"):
+        elif (rule := _RULE.match(line)) and (line[0] != "#" or _HASH_RULE.match(line)):
             if "[" in rule[1]:
                 raise Error("this symbol has features, and a feature grammar is not read", source.line(number))
             lines.setdefault(rule[1], []).append((number, rule[2]))
@@ -90,6 +92,8 @@ def _alternatives(
             raise Error(f"`{token[:40]}` comes after a probability", source.line(line), "a `|` may be missing")
         elif token in ("'", '"', "[", "]") or "->" in token[: 2 * (token[0] not in "'\"")]:
             raise Error(f"this line has a stray `{token[:2]}`", source.line(line), "write one rule on each line")
+        elif re.fullmatch(r"[01]?\.\d+", token):
+            raise Error(f"the probability {token} needs brackets", source.line(line), f"write [{token}]")
         elif token[0] != "[":
             tokens.append(token)
         elif number := _NUMBER.fullmatch(token):
