@@ -81,7 +81,7 @@ class Bellman:
         self.context = context
         self.work = len(problem.chances) + 2 * len(problem.rewards)
         self.sweeps = sweeps
-        self._room = Rows(problem.starts, np.empty(0, np.uint32), np.empty(0))
+        self._packed: tuple[Ints, Rows] | None = None
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self._threads = min(cores, _MOST_THREADS) if len(problem.chances) > _SHARED_WORK else 1
 
@@ -93,15 +93,24 @@ class Bellman:
             self._shared(_expect, (own.targets, own.chances, values), own.starts, means)
         return means
 
-    def gathered(self, rows: Ints) -> Rows:
-        """These rows end to end. Sweeps over them are several times as fast as over scattered ones."""
-        problem = self.problem
-        starts = offsets(problem.starts[rows + 1] - (sources := problem.starts[rows]))
-        if starts[-1] > len(self._room.chances):
-            self.context.reserve(14.0 * starts[-1], "the transitions of a policy")
-            self._room = Rows(starts, np.empty(size := int(1.1 * starts[-1]), np.uint32), np.empty(size))
-        self._shared(_gather, (problem.targets, problem.chances, *self._room[1:]), starts, sources)
-        return self._room._replace(starts=starts)
+    def following(self, rows: Ints) -> Callable[[Floats], Floats]:
+        """`means` for a policy's rows. Packed end to end, they are swept several times as fast as where they lie.
+
+        A policy that is much like the last one packs only the rows that differ.
+        """
+        changed = np.flatnonzero(rows != self._packed[0]) if self._packed else rows
+        if not self._packed or len(changed) > len(rows) // 8:
+            self._packed = None
+            self._packed, changed = (rows, self._gathered(rows)), rows[:0]
+        packed, patch = self._packed[1], self._gathered(rows[changed])
+
+        def means(values: Floats) -> Floats:
+            found = self.means(values, packed)
+            if len(changed):
+                found[changed] = self.means(values, patch)
+            return found
+
+        return means
 
     def backup(self, values: Floats, tie: float = 0.0) -> tuple[Floats, Ints]:
         """The values one step earlier, and the choices that give them."""
@@ -114,10 +123,18 @@ class Bellman:
         """The value of every choice."""
         return np.asarray(self.problem.rewards + self.problem.discount * self.means(values)[self.problem.rows])
 
+    def _gathered(self, rows: Ints) -> Rows:
+        problem = self.problem
+        starts = offsets(problem.starts[rows + 1] - (sources := problem.starts[rows]))
+        self.context.reserve(12.0 * starts[-1], "the transitions of a policy")
+        own = Rows(starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1]))
+        self._shared(_gather, (problem.targets, problem.chances, own.targets, own.chances), starts, sources)
+        return own
+
     def _shared(self, kernel: Kernel[Any, Any], arrays: tuple[Any, ...], starts: Ints, by_row: Any) -> None:
         """Run a kernel on all the rows, with a share of them for each thread."""
         run = self._kernel(kernel)
-        if self._threads == 1 or run is not kernel.compiled:
+        if self._threads == 1 or starts[-1] < _SHARED_WORK // 4 or run is not kernel.compiled:
             run(*arrays, starts, by_row)
             return
         ends = [len(by_row) * part // self._threads for part in range(self._threads + 1)]

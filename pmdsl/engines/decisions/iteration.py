@@ -154,12 +154,17 @@ def modified_policy_iteration(problem: Decisions, tolerance: float, context: Con
                 return settled_choices(bellman, solution) if discount == 1 or bellman.work < 10**6 else solution
             enough = spread * max(0.5 * tolerance / (solution.bound or 1), 0.01)
         rewards, values = problem.rewards[choices[states]], earlier.copy()
-        rows = bellman.gathered(problem.rows[choices[states]])
+        means = bellman.following(problem.rows[choices[states]])
         goal = max(spread * (0.1 if iterations < 3 else 0.002), tolerance * (1 - discount))
         for _ in range(_MOST_POLICY_SWEEPS):
-            before = values.copy()
-            values[states] = rewards + discount * bellman.means(before, rows)
-            if np.ptp(values - before) <= goal:
+            later = means(values)
+            later *= discount
+            later += rewards
+            change = later - values[states]
+            values[states] = later
+            # A terminal state's change is 0.
+            ends = (change.min(), change.max(), *[0] * (len(later) < len(values)))
+            if max(ends) - min(ends) <= goal:
                 break
         if discount == 1:
             # A policy that never ends would drag the values down without limit.

@@ -109,8 +109,7 @@ class Counts:
                 grams, seen = grams[seen > 0], seen[seen > 0]
             self.levels.append(Level(contexts, grams, seen, self.width))
             if length:
-                # Sorted keys are found several times faster.
-                below, keys = self.levels[-2], np.sort(self.shortened(length))
+                below, keys = self.levels[-2], self.shortened(length)
                 below.counts[1] = np.bincount(find(below.grams, keys), minlength=len(below.grams) + 1)
 
     def shortened(self, length: int) -> Ints:
@@ -198,7 +197,19 @@ def _distinct(keys: Ints) -> tuple[Ints, Ints]:
     if len(keys) and keys.max() < 4 * len(keys):
         is_seen = np.bincount(keys) > 0
         return np.flatnonzero(is_seen), (is_seen.cumsum() - 1)[keys]
-    return np.unique(keys, return_inverse=True)
+    ordered, order = _sorted(keys)
+    is_new, places = np.diff(ordered, prepend=ordered[:1] - 1) > 0, np.empty(len(keys), np.int64)
+    places[order] = is_new.cumsum() - 1
+    return ordered[is_new], places
+
+
+def _sorted(keys: Ints) -> tuple[Ints, Ints]:
+    """The keys in order, and where each came from. Sorting both in one number is far quicker than `argsort`."""
+    bits = len(keys).bit_length()
+    if int(np.abs(keys).max(initial=0)) >> (62 - bits):
+        return keys[order := keys.argsort()], order
+    packed = np.sort(keys << bits | np.arange(len(keys)))
+    return packed >> bits, packed & (1 << bits) - 1
 
 
 def find(keys: Ints, wanted: Ints) -> Ints:
@@ -209,5 +220,7 @@ def find(keys: Ints, wanted: Ints) -> Ints:
         table = np.full(keys[-1] + 2, -1)
         table[keys] = np.arange(len(keys))
         return np.asarray(table[wanted.clip(-1, keys[-1] + 1)])
-    places = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
+    # Searches in order stay in the cache.
+    (ordered, order), places = _sorted(wanted.ravel()), np.empty(wanted.shape, np.int64)
+    places.ravel()[order] = np.minimum(keys.searchsorted(ordered), len(keys) - 1)
     return np.where(keys[places] == wanted, places, -1)
