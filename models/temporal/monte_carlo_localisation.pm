@@ -27,8 +27,8 @@ observe Left = [1, 1, 1, 0.6, 0.6, 1, 1, 1], Right = [1, 1, 1, 1, 1, 1, 1, 1]
 observe ToDoor = [3.3, 3.6, 5.3, 5.6, 6.6, 6.7, 7.5, 7.1]
 observe ToWindow = [7.0, 6.1, 5.2, 4.8, 5.1, 5.9, 6.8, 7.7]
 
-assert E(X[8]) using particles(count: 200000) ~= 4.6 within 0.4
-assert E(Y[8]) using particles(count: 200000) ~= 5.7 within 0.4
+assert E(X[8]) ~= 4.6 within 0.4
+assert E(Y[8]) using particles(count: 400000) ~= 5.7 within 0.4
 
 # No sensor measures the heading. It follows from how the distances change.
 assert filter(Heading)[1].sd > 1

@@ -26,6 +26,7 @@ from pmdsl.kinds.temporal.derivation import Inference
 from pmdsl.kinds.temporal.given import Given, is_listed
 from pmdsl.variables.defining import has_density
 
+_MORE_PARTICLES, _MOST_RETRIED_STEPS = 20, 200
 _DENSITY_NOTE = "continuous values are observed, so this is the log of a density"
 
 
@@ -160,8 +161,20 @@ class Asking:
             raise next((error for error in failures[:2] if isinstance(error, LimitReached)), None) or (
                 failures[0] if not may_sample or isinstance(failures[-1], Unsupported) else failures[-1]
             )
-        defaults = {key: option.default for key, option in BACKENDS["particles"].options.items()}
-        solver = solver_class("particles")(given, self.context, self.compiled, **defaults)
+        return self._sampled(given, find)
+
+    def _sampled(self, given: Given, find: Callable[[Solver], Value]) -> tuple[Solver, Value]:
+        """If the particles collapse on a short sequence, many more are tried once."""
+        from pmdsl.kinds.temporal.swarm import Collapsed
+
+        count = BACKENDS["particles"].options["count"].default
+        try:
+            solver = solver_class("particles")(given, self.context, self.compiled, count, None)
+            return solver, find(solver)
+        except Collapsed:
+            if given.last > _MOST_RETRIED_STEPS:
+                raise
+        solver = solver_class("particles")(given, self.context, self.compiled, _MORE_PARTICLES * count, None)
         return solver, find(solver)
 
     def _check(self, names: Sequence[str], first: int, last: int) -> None:

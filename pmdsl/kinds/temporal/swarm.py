@@ -25,6 +25,10 @@ _FEWEST_EFFECTIVE = 10
 _RECENT_STEPS, _SAFE_SPREAD, _MOST_SPREAD = 20, 0.5, 2.5
 
 
+class Collapsed(LimitReached):
+    """Too few particles are left where the evidence leads."""
+
+
 class Swarm:
     """`columns` has the recent steps, as `X` and `X[t-1]`, and `kept` the variables that are asked about later.
 
@@ -144,7 +148,7 @@ class Swarm:
             fate = "they no longer cover where the evidence leads" if spread > _MOST_SPREAD else ""
         if fate:
             hint = f"use more, as in `using particles(count: {10 * self.size})`, or check that step's reading"
-            raise LimitReached(f"the particles collapsed at step {step:,}: {fate}", hint=hint)
+            raise Collapsed(f"the particles collapsed at step {step:,}: {fate}", hint=hint)
 
     def _resampled(self) -> Ints:
         """Systematic resampling: evenly spaced pointers into each island's running total."""
