@@ -163,7 +163,8 @@ def _ask(evaluator: Evaluator, model: Model, query: Query, node: tree.Call, scop
         if node.given:
             if query.given is None:
                 raise Error(f"`{query.name}` takes no evidence", node.given[0].span, f"it is written `{query.usage}`")
-            keywords["given"] = bind(evaluator, query.given, node.given, scope)
+            given = bind(evaluator, query.given, node.given, scope)
+            keywords["given"] = given[0] if query.given.role == "Data" and len(given) == 1 else given
     if evaluator.is_dry:
         raise Skipped
     answer = query.ask(model, args, keywords)

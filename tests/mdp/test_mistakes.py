@@ -117,3 +117,40 @@ def test_a_rule_need_only_last_the_horizon():
     assert pmdsl.loads(text % 2).evaluate(2).value == pmdsl.loads(text % 2).simulate(3, 2).value["mean"] == 4
     with pytest.raises(pmdsl.Error, match="X = 4"):
         pmdsl.loads(text % 3).evaluate(2)
+
+
+@pytest.mark.parametrize(
+    ("reward", "value"),
+    [
+        ("reward S' - S; terminal S = 3", 2.71),
+        ("reward [1, 2, 3, 4][S' + 1] - [1, 2, 3, 4][S + 1]; terminal S = 3", 2.71),
+        ("reward S - 1; terminal S = 1", -1),
+        ("reward [-1, -1, -1, 7][S + 1]; terminal S = 3 worth 7", -2.71 + 7 * 0.729),
+        ("reward if S < 3 then -1 else -1; terminal S = 3", -2.71),
+    ],
+)
+def test_sound_rewards_near_a_terminal_state(reward, value):
+    assert pmdsl.loads(LINE % reward).value().value == pytest.approx(value)
+
+
+def test_odd_tables_as_rules():
+    flip = pmdsl.loads("mdp M { var S: 0..1; action D: 0..1; S[0] := 0; S' := 1 - S; reward S = D; discount 0.5 }")
+    assert flip.query("evaluate({0: 0, 1: 1})").value == 2
+    assert flip.query("evaluate({0: 0.5, 1: 0.5})").value == 1
+    for rule, gist in (
+        ("{S: [0, 0, 1], D: [0, 1, 1]}", "two rows"),
+        ("{S: [0, 1], D: [0]}", "length"),
+        ("{S: 0, D: 0}", "S = 1"),
+    ):
+        with pytest.raises(pmdsl.Error, match=gist):
+            flip.query(f"evaluate({rule})")
+    two = pmdsl.loads(LINE % "action B: x, y; reward if B = y then -1 else -2; terminal S = 3")
+    assert two.query("evaluate(policy())").value == pytest.approx(-2.71)
+    assert pmdsl.loads(LINE % "reward -1; terminal S = 3").query("evaluate(policy().A)").value == pytest.approx(-2.71)
+
+
+@pytest.mark.parametrize("using", ["auto", "modified_policy_iteration"])
+def test_slow_sweeps_hand_over(using):
+    walk = "var X: 0..6000; action D: a, b; X[0] := 3000; W ~ bernoulli(0.5); X' := X + 2 * W - 1"
+    answer = pmdsl.loads(f"mdp M {{ {walk}; terminal X = 0 or X = 6000; reward -1; discount 1 }}").value(using=using)
+    assert answer.value == pytest.approx(-(3000**2)) and "policy iteration finished" in answer.notes[0]

@@ -16,6 +16,8 @@ from pmdsl.engines.decisions.graph import Graph
 from pmdsl.engines.decisions.model import Decisions, Solution
 
 _MOST_POLICY_SWEEPS = 200
+# Above this discount sweeps can take for ever, so after so many they give up, with an infinite bound.
+NEAR_1, _MOST_SLOW_SWEEPS, _MOST_SLOW_POLICIES = 0.999, 5000, 100
 # Once the changes are down to rounding, more sweeps gain nothing.
 _STALLED = 8
 _BLOCK, _LEAST_WINDOW, _WHOLE_EVERY = 256, 8, 16
@@ -113,13 +115,15 @@ def value_iteration(problem: Decisions, tolerance: float, context: Context) -> S
     values = np.where(problem.is_terminal, problem.worths, lowest)[order]
     enough, sweeps, noise = tolerance * (16 * (1 - discount) if discount < 1 else 0.02), 0, 0.0
     moved, change, due = np.zeros(problem.size // _BLOCK + 3), 0.0, 0
+    patience = _MOST_SLOW_SWEEPS + 2 * depths.max() if discount > NEAR_1 else math.inf
     # Far states gain little until the near ones settle. Where news also flows back, the window soon widens to all.
     window = max(len(moved) // 16, _LEAST_WINDOW // 2)
     while True:
         if is_whole := sweeps >= due or change <= max(enough, noise):
             window, noise = min(2 * window, len(moved)), _STALLED * rounding(values)
             due = sweeps + (_WHOLE_EVERY if window == len(moved) else max(int(depths.max()) // 3, 4 * _WHOLE_EVERY))
-        sweeps += 1
+        if (sweeps := sweeps + 1) > patience:
+            return Solution(values[places], np.full(problem.size, -1), math.inf, sweeps)
         context.check(f"value iteration: sweep {sweeps:,}")
         reach = (-1.0, len(moved)) if is_whole else (enough / 2, window)
         _sweep.choose(50 * room * ENTRY_SECONDS, context)(*arranged, values, moved, *reach)
@@ -143,6 +147,8 @@ def modified_policy_iteration(problem: Decisions, tolerance: float, context: Con
         iterations += 1
         context.check(f"modified policy iteration: policy {iterations:,}")
         earlier, choices = bellman.backup(values)
+        if discount > NEAR_1 and iterations > _MOST_SLOW_POLICIES + problem.size**0.5:
+            return Solution(earlier, choices, math.inf, iterations)
         change = earlier - values
         spread = float(np.ptp(change))
         is_stalled = spread <= _STALLED * rounding(earlier)

@@ -22,7 +22,7 @@ _EXACT = 1e-9
 
 
 def suited(problem: Decisions) -> str:
-    if problem.size <= _FEW_STATES or (problem.discount > 0.999 and problem.size <= _MOST_STATES_NEAR_1):
+    if problem.size <= _FEW_STATES or (problem.discount > iteration.NEAR_1 and problem.size <= _MOST_STATES_NEAR_1):
         return "policy_iteration"
     shares_rows = problem.widths.sum() > 4 * len(problem.chances)
     return "value_iteration" if not shares_rows and _is_long(problem) else "modified_policy_iteration"
@@ -37,7 +37,7 @@ def solve(problem: Decisions, method: str, tolerance: float, context: Context) -
     elif method in ("value_iteration", "modified_policy_iteration"):
         solution = getattr(iteration, method)(problem, tolerance, context)
         if solution.bound == math.inf or (solution.bound > tolerance and problem.size <= _MOST_STATES_NEAR_1):
-            # Rounding stopped the sweeps short, and a linear system suffers less from it.
+            # The sweeps were too slow, or rounding stopped them short. A linear system suffers less from both.
             exact = _checked(problem, policies.policy_iteration(problem, context, solution.values), context)
             solution = (
                 exact._replace(iterations=solution.iterations) if (exact.bound or 0) < solution.bound else solution

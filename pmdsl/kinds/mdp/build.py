@@ -122,7 +122,9 @@ class Builder:
         space.restrict(codes)
         is_ended = decisions.is_terminal & (True if safe_steps is None else safe_steps > 0)
         shares = start and np.bincount(codes.searchsorted(start[0]), start[1], len(codes))
-        check_terminal_rewards(self.problem, self.frame, space, self.actions, is_ended, self.arithmetic)
+        check_terminal_rewards(
+            self.problem, self.frame, space, self.actions, is_ended, decisions.worths, self.arithmetic
+        )
         return World(
             space, self.actions, self.signals, decisions, shares, block.signs if self.signs else None, fault, safe_steps
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ from pmdsl.core.arrays import Flags, Floats, Ints, offsets
 from pmdsl.core.context import Context
 from pmdsl.core.distributions import Uniform
 from pmdsl.core.errors import Error
-from pmdsl.core.labels import Value, is_number
+from pmdsl.core.labels import Value, label_text
+from pmdsl.core.operations import item
 from pmdsl.core.series import Series
 from pmdsl.core.shapes import Estimate, Record, Table
 from pmdsl.core.terms import Op, Ref, mentioned
@@ -26,35 +27,45 @@ from pmdsl.variables.rows import sparse_row_of
 
 _MOST_STEPS = 100_000
 _TRACED = 30
+_NO_ACTION = -(2**40)
 # Steps are simulated until the discount leaves less than this.
 _FAINT = 1e-7
 
 
-def listed_rule(world: World, rule: Value) -> Value:
-    """A table such as `policy()`, or a record or list of each state's action, as a formula. Any other rule stays."""
-    states, (action, *others) = world.states, world.actions.parts
-    if isinstance(rule, tuple | Series) and len(rule) == states.size and not others:
-        rule = Table({**labels_of(states, np.arange(states.size)), action: rule})
-    if type(rule) is Record and set(rule.keys.texts) == {*states.parts, action}:
-        rule = Table(dict(rule.items()))
-    elif type(rule) is Record and len(states.parts) == 1 and not others:
-        actions = world.actions.domain_of(action)
-        is_mix = (
-            all(map(is_number, rule.values))
-            and sum(rule.values) == 1
-            and None not in map(actions.find, rule.keys.labels)
-        )
-        if not is_mix and all(isinstance(x, str | int) and actions.find(x) is not None for x in rule.values):
-            rule = Table({states.parts[0]: rule.keys.labels, action: rule.values})
-    if not isinstance(rule, Table):
-        return rule
-    if others or (missing := [name for name in (*states.parts, action) if name not in rule.columns]):
-        raise Error(
-            "with several actions, a rule is formulas" if others else f"this table has no column `{missing[0]}`"
-        )
-    rows = [row for row in zip(*map(rule.column, (*states.parts, action)), strict=True) if row[-1] is not None]
-    keys = [tuple(states.domain_of(x).own(y, x) for x, y in zip(states.parts, row, strict=False)) for row in rows]
-    return Op("match", [*map(Ref, states.parts), *(row[-1] for row in rows)], None, keys)
+def listed_rule(world: World, rule: Value) -> list[Value]:
+    """A table such as `policy()`, or a record or list of each state's action, as formulas. Any other rule stays."""
+    states, actions = world.states, world.actions.parts
+    is_single, domain = len(actions) == 1, world.actions.domain_of(actions[0])
+    if is_single and isinstance(rule, tuple | Series) and None not in map(domain.find, rule):
+        for own in (np.arange(states.size), np.flatnonzero(~world.decisions.is_terminal)):
+            if len(own) == len(rule):
+                return _matching(world, {**labels_of(states, own), actions[0]: rule})
+    if isinstance(rule, Table) or (type(rule) is Record and set(rule.keys.texts) == {*states.parts, *actions}):
+        return _matching(world, {name: item(rule, name) for name in (*states.parts, *actions)})
+    if is_single and type(rule) is Record and len(states.parts) == 1:
+        places = [*map(states.domain_of(states.parts[0]).find, rule.keys.labels), *map(domain.find, rule.values)]
+        if None not in places:
+            return _matching(world, {states.parts[0]: rule.keys.labels, actions[0]: rule.values})
+    return [rule]
+
+
+def _matching(world: World, columns: Mapping[str, Value]) -> list[Value]:
+    """A state that has no row, or an unknown action, gets no action."""
+    states, actions = world.states, world.actions.parts
+    lists = [list(x) if isinstance(x, tuple | list | range | Series) else [x] for x in columns.values()]
+    if len(set(map(len, lists))) > 1:
+        raise Error("the columns of this rule differ in length")
+    rows: dict[tuple[Value, ...], tuple[Value, ...]] = {}
+    for row in (row for row in zip(*lists, strict=True) if None not in row):
+        own = tuple(states.domain_of(name).own(label, name) for name, label in zip(columns, row, strict=True))
+        key, chosen = own[: len(states.parts)], own[len(states.parts) :]
+        if rows.setdefault(key, chosen) != chosen:
+            raise Error(f"this rule has two rows for the state {', '.join(map(label_text, key))}")
+    subjects, keys = list(map(Ref, states.parts)), [*rows, (None,) * len(states.parts)]
+    terms = [
+        Op("match", [*subjects, *(x[at] for x in rows.values()), _NO_ACTION], None, keys) for at in range(len(actions))
+    ]
+    return [Op("=", (Ref(x), y)) if len(actions) > 1 else y for x, y in zip(actions, terms, strict=True)]
 
 
 def following(

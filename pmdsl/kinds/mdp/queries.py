@@ -145,6 +145,8 @@ class MDP(DecisionModel):
         world, count, start = self.world, whole_number(n, "n", 1), self._start([] if given is None else [given], None)
         problem, solved = world.decisions, None
         if rule is not None:
+            if using not in (None, "auto"):
+                raise Unsupported(f"a rule leaves `{using}` nothing to choose", hint="leave out one of the two")
             problem = following(world, self._rule([rule]), start, self.horizon, self.context)[0]
             policies = problem.firsts[None, :-1]
         elif self.horizon:
@@ -214,7 +216,7 @@ class MDP(DecisionModel):
                 hint="write an action, or a formula that gives one, such as `if X < 3 then a else b`",
             )
         world, labels = self.world, self.world.actions.domain_of(self.world.actions.parts[0])
-        rule = [listed_rule(world, data_from_python(part)) for part in rule]
+        rule = [own for part in rule for own in listed_rule(world, data_from_python(part))]
         is_text = [isinstance(part, str) and labels.find(part) is None for part in rule]
         terms = [
             x for part, text in zip(rule, is_text, strict=True) for x in (self.parsed(part, "Data") if text else [part])

@@ -40,7 +40,7 @@ class LanguageModel(Model):
 
     def __init__(self, counts: Counts, reading: Reading, smoothing: Smoothing, context: Context) -> None:
         super().__init__(f"{reading.unit.title()}s", context)
-        self.counts, self.reading, self.smoothing = counts, reading, smoothing
+        self.counts, self.reading, self.smoothing = counts, reading.knowing(counts.tokens), smoothing
 
     @classmethod
     def blank(cls, context: Context) -> Self:

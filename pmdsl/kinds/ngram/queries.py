@@ -216,8 +216,6 @@ class Ngram(LanguageModel):
         return [list(group) for is_break, group in groups if not is_break]
 
     def _before(self, given: Data) -> list[str]:
-        # The language passes a list of what stands after the bar.
-        given = given[0] if isinstance(given, list) and len(given) == 1 else given
         return [START] if given is None else self.reading.tokens(given, self.context, True)
 
     def _scored(self, text: Data, given: Data, smoothing: Smoothing) -> tuple[Scoring, list[str]]:

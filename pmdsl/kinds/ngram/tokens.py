@@ -31,16 +31,24 @@ _BYTES_A_TOKEN = 70
 
 
 class Reading(NamedTuple):
-    """How a model cuts text into tokens."""
+    """How a model cuts text into tokens. `whole` are known tokens that it would otherwise cut or drop, such as `,`."""
 
     unit: str = "word"
     split: str = "sentence"
     lower: bool = True
     alphabet: str | None = None
+    whole: tuple[str, ...] = ()
 
     @property
     def has_ends(self) -> bool:
         return self.split != "none"
+
+    def knowing(self, tokens: Sequence[str]) -> Reading:
+        """For a model with these tokens, which may have been given to it ready cut."""
+        odd = [token for token in tokens if not token.isalnum()] if self.unit == "word" else []
+        pattern = self.pattern(" ".join(odd), True)
+        whole = [token for token in odd if not pattern.fullmatch(token)]
+        return self._replace(whole=tuple(sorted(whole, key=len, reverse=True)))
 
     def folded(self, token: str) -> str:
         """The one spelling that a token is counted under."""
@@ -73,6 +81,11 @@ class Reading(NamedTuple):
         ends = ""
         if self.has_ends and not is_one_sentence:
             ends = rf"|{_STOP}|\n[^\S\n]*\n" if self.split == "sentence" and re.search(_STOP, text) else r"|\n"
+        folded = text.lower() if self.lower and self.whole else text
+        whole = [x for x in self.whole if x in folded]
+        word = "".join(re.escape(x) + r"(?!\w)" * x[-1].isalnum() + "|" for x in whole) + word
+        if whole and ends and self.split == "sentence":
+            ends += r"|(?<=[.!?])(?=\s)"  # after a stop that is itself a token
         return re.compile(f"(</?s>|<unk>|{word}){ends}", re.IGNORECASE if self.lower else 0)
 
     def tokens(self, data: Any, context: Context, is_fragment: bool = False) -> list[str]:
@@ -84,7 +97,10 @@ class Reading(NamedTuple):
         if not any(issubclass(kind, (list, tuple, Series, Table, np.ndarray)) for kind in kinds):
             items = items if kinds == {str} and isinstance(items, list) and all(items) else _texts(items)
             if self.unit == "word":
-                is_tokens = len("".join(items).split(maxsplit=1)) < 2 or all(len(x.split()) < 2 for x in set(items))
+                if (joined := "".join(items)).split(maxsplit=1) == [joined]:
+                    return items
+                items = _texts([x.strip() for x in items])
+                is_tokens = all(len(x.split()) < 2 for x in set(items))
             else:
                 is_tokens = all(len(x) == 1 for x in set(items).difference(MARKS))
             if is_tokens:
