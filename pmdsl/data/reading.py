@@ -9,6 +9,7 @@ from pmdsl.core import files
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error
 from pmdsl.core.labels import Value
+from pmdsl.core.registry import KINDS
 
 _READERS = {
     **dict.fromkeys((".csv", ".tsv", ".tab"), "table"),
@@ -17,7 +18,6 @@ _READERS = {
     **dict.fromkeys((".ptb", ".mrg", ".trees", ".tree", ".penn"), "penn"),
     **dict.fromkeys((".txt", ".text", ".md", ""), "text"),
 }
-_MODELS = ".pm .bif .xml .xmlbif .bifxml .net .xdsl .uai .evid .cnf .dimacs .p .tptp .ax .mdp .pomdp .cfg .pcfg"
 _SAVE_AS_CSV = "in the spreadsheet, save the sheet as CSV"
 
 
@@ -25,7 +25,7 @@ def read(path: Path, context: Context) -> Value:
     extension = files.extension(path)
     if extension not in _READERS:
         hint = _SAVE_AS_CSV if extension in (".xlsx", ".xlsm", ".xls", ".ods", ".numbers") else None
-        if extension in _MODELS.split():
+        if extension == ".pm" or any(extension in kind.formats for kind in KINDS.values()):
             hint = f'for a model, write `import "{path.name}"`'
         raise Error(f"cannot read {path}: `read` takes {', '.join(filter(None, _READERS))}", hint=hint)
     reader, data = _READERS[extension], files.read_bytes(path)

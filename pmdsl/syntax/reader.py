@@ -187,7 +187,7 @@ class _Reader:
             return "NAME"
         if after.type in (GAP, EOF, "_END", "CLOSE_BRACE"):
             return terminal if word == "retract" else "NAME"
-        is_index = after.value == "[" and (after.start == token.end or word != "reward")
+        is_index = after.value == "[" and after.start == token.end
         could_define = kind not in (None, "planning", "logic") and (after.value == "~" or is_index)
         return terminal if after.value in ("(", "[", "{", "-", "+", "~") and not could_define else "NAME"
 

@@ -237,15 +237,17 @@ class Builder:
 
     def _terminals(self, states: dict[str, Ints], count: int) -> tuple[Flags, Floats]:
         is_open, worths, grid = np.ones(count, bool), np.zeros(count), self.problem.process.grid
-        early = self.problem.early_terminals
-        for test, worth in [*self.terminals[:early], (grid, None), *self.terminals[early:]]:
-            if test is grid:
-                if grid and (holds := grid.is_exit[states["X"], states["Y"]] & is_open).any():
-                    worths[holds] = grid.cells[states["X"][holds], states["Y"][holds]].astype(np.float64)
-                    is_open &= ~holds
-                continue
-            holds = self.arithmetic.truth(test, states, is_open) & is_open
-            worths, is_open = np.where(holds, self.arithmetic.number(worth, states, holds), worths), is_open & ~holds
+
+        def end(clauses: Sequence[Sequence[Value]]) -> None:
+            for test, worth in clauses:
+                holds = self.arithmetic.truth(test, states, is_open) & is_open
+                np.copyto(worths, self.arithmetic.number(worth, states, holds), where=holds)
+                is_open[holds] = False
+
+        end(self.terminals[: self.problem.early_terminals])
+        if grid and (holds := grid.is_exit[states["X"], states["Y"]] & is_open).any():
+            worths[holds], is_open[holds] = grid.cells[states["X"][holds], states["Y"][holds]].astype(np.float64), False
+        end(self.terminals[self.problem.early_terminals :])
         return is_open, worths
 
     def _outcomes(self, columns: dict[str, Ints], count: int) -> tuple[Array, ...]:

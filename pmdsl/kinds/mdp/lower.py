@@ -19,6 +19,7 @@ from pmdsl.variables.timed.collect import TimedCollector
 from pmdsl.variables.timed.vocabulary import vocabulary_of
 
 _OWN_WORDS = ("require", "reward", "terminal", "discount", "horizon")
+_AS_EQUATION = re.compile(rf"({'|'.join(_OWN_WORDS)})\b|R\(")
 
 
 class _Collector(TimedCollector):
@@ -29,10 +30,8 @@ class _Collector(TimedCollector):
     def take(self, statement: tree.Statement, scope: Scope) -> None:
         if isinstance(statement, tree.Directive) and statement.word in _OWN_WORDS:
             self.own.append((statement, scope))
-        elif (word := re.match(r"\w*", statement.span.text)[0]) in (*_OWN_WORDS, "R") and isinstance(  # type: ignore[index]
-            statement, tree.ExpressionStatement
-        ):
-            word = word if word in _OWN_WORDS else "reward"
+        elif isinstance(statement, tree.ExpressionStatement) and (slip := _AS_EQUATION.match(statement.span.text)):
+            word = slip[1] or "reward"
             raise Error(f"`{word}` is a statement, and takes no `=`", hint=f"write `{word}` and then its value")
         else:
             super().take(statement, scope)

@@ -28,34 +28,30 @@ def trees(titled: Sequence[tuple[Tree, str]], caption: Sequence[str]) -> Diagram
     graph.node_attr.update(shape="plaintext", height="0.2", width="0.2", margin="0.04,0.02", tooltip=" ")
     graph.edge_attr.update(arrowhead="none", tailport="s", headport="n")
     for number, (tree, title) in enumerate(titled):
-        children = tree.children()
-        bottom = max(node.depth + (not node.is_word) for node in tree.nodes)
         with graph.subgraph(name=f"cluster{number}") as part:
             part.attr(label=f"<{escaped(title)}>", fontsize="11", color=drawing.LINE, style="rounded")
-            for place, (depth, label, is_word) in enumerate(tree.nodes):
-                name, word = f"t{number}_{place}", {"style": "filled", "fillcolor": drawing.GIVEN}
-                part.node(name, f"<{escaped(label)}>", **(word if is_word else {}))
-                if not is_word and not children[place]:
-                    part.node(f"{name}e", "ε", fontcolor=drawing.MUTED)
-                    part.edge(name, f"{name}e", style="dotted")
-                for child in children[place]:
-                    source, target, length = (
-                        name,
-                        f"t{number}_{child}",
-                        bottom - depth if tree.nodes[child].is_word and len(children) <= _MOST_NODES else 1,
-                    )
-                    if length > 1 and len(children[place]) > 1:
-                        # The line bends and then drops, so that it crosses no sibling.
-                        part.node(source := f"{target}b", shape="point", width="0", height="0")
-                        part.edge(name, source, headport="c")
-                        length -= 1
-                    part.edge(
-                        source,
-                        target,
-                        minlen=str(length),
-                        weight="8" if source != name or len(children[place]) == 1 else "1",
-                    )
+            _add_tree(part, tree, f"t{number}_")
     return graph
+
+
+def _add_tree(graph: Diagram, tree: Tree, prefix: str) -> None:
+    nodes, bottom = tree.nodes, max(node.depth + (not node.is_word) for node in tree.nodes)
+    for place, ((depth, label, is_word), children) in enumerate(zip(nodes, tree.children(), strict=True)):
+        name, look = f"{prefix}{place}", {"style": "filled", "fillcolor": drawing.GIVEN} if is_word else {}
+        graph.node(name, f"<{escaped(label)}>", **look)
+        if not is_word and not children:
+            graph.node(f"{name}e", "ε", fontcolor=drawing.MUTED)
+            graph.edge(name, f"{name}e", style="dotted")
+        for child in children:
+            target = f"{prefix}{child}"
+            length = bottom - depth if nodes[child].is_word and len(nodes) <= _MOST_NODES else 1
+            if length > 1 and len(children) > 1:
+                # The line bends and then drops, so that it crosses no sibling.
+                graph.node(f"{target}b", shape="point", width="0", height="0")
+                graph.edge(name, f"{target}b", headport="c")
+                graph.edge(f"{target}b", target, minlen=str(length - 1), weight="8")
+            else:
+                graph.edge(name, target, minlen=str(length), weight="8" if len(children) == 1 else "1")
 
 
 def following(words: Sequence[str], weights: Floats, caption: Sequence[str]) -> Diagram:

@@ -86,10 +86,9 @@ class Parser:
 
     def prefixes(self, chart: Chart) -> tuple[list[float], Floats]:
         """The log chance of each beginning, from no words to all; and of all of them and then each word, or the end."""
-        logs = [math.log(self.mass) if self.mass else -math.inf]
-        for position, following in enumerate(self._prefixes.nexts(chart)):
-            logs += [float(following[word - self.layout.size]) for word in chart.words[position:-1][:1]]
-        return logs, np.append(following, chart.log)
+        logs, nexts = [math.log(self.mass) if self.mass else -math.inf], self._prefixes.nexts(chart)
+        logs += [float(next(nexts)[word - self.layout.size]) for word in chart.words[:-1]]
+        return logs, np.append(next(nexts), chart.log)
 
     @cached_property
     def mass(self) -> float:
