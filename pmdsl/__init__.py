@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pmdsl.evaluation.model import Model, PathLike
     from pmdsl.interpreter.interpreter import Interpreter
     from pmdsl.kinds.bayes.queries import BayesNet
+    from pmdsl.kinds.games.queries import Game
     from pmdsl.kinds.logic.queries import KnowledgeBase
     from pmdsl.kinds.mdp.partial import POMDP
     from pmdsl.kinds.mdp.queries import MDP
@@ -39,6 +40,7 @@ __all__ = [
     "BayesNet",
     "Context",
     "Error",
+    "Game",
     "ImpossibleEvidence",
     "Interpreter",
     "KnowledgeBase",
@@ -69,6 +71,7 @@ _LAZY = {
     "HMM": "kinds.temporal.hidden",
     "PCFG": "kinds.pcfg.queries",
     "Ngram": "kinds.ngram.queries",
+    "Game": "kinds.games.queries",
 }
 
 

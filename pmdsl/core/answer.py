@@ -33,6 +33,10 @@ def _brief(evidence: str) -> str:
     return f"{evidence[:100].rpartition(',')[0]}, …]" if len(evidence) > 120 and evidence.endswith("]") else evidence
 
 
+def _has_fractions(value: Value) -> bool:
+    return any(isinstance(number, Fraction) for number in numbers_in(value))
+
+
 class Answer:
     """The answer to a query.
 
@@ -47,6 +51,7 @@ class Answer:
     notes: Sequence[str] = ()
     is_explained = False  # whether it prints with its steps
     find_witness: Callable[[], Witness | None] | None = None
+    find_exact: Callable[[], Value] | None = None  # for an answer in floats whose fractions are dear
     _value: Any = None
 
     def __init__(
@@ -63,11 +68,11 @@ class Answer:
             self._value = to_python(self.result)
         return self._value
 
-    @property
+    @cached_property
     def exact(self) -> Any:
-        """The value with its fractions kept, or None if it was not worked in fractions."""
-        numbers = list(numbers_in(self.result))
-        return to_python(self.result, exact=True) if any(isinstance(x, Fraction) for x in numbers) else None
+        """The value with its fractions kept, or None if it cannot be had in fractions."""
+        result = self.find_exact() if self.find_exact else self.result
+        return to_python(result, exact=True) if _has_fractions(result) else None
 
     @property
     def error_bound(self) -> float | None:
@@ -115,7 +120,7 @@ class Answer:
         }
         extras = {
             "error_bound": to_json(self.error_bound),
-            "exact": None if self.exact is None else to_json(self.result, exact=True),
+            "exact": to_json(self.result, exact=True) if _has_fractions(self.result) else None,
             "observed": list(self.observed) or None,
             "witness": self._witness and to_json(self._witness.value),
             "notes": list(self.notes) or None,

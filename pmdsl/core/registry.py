@@ -65,7 +65,7 @@ KINDS = {
         Kind("pomdp", "pmdsl.kinds.mdp.partial:POMDP", formats={".pomdp": "cassandra"}),
         Kind("pcfg", "pmdsl.kinds.pcfg.queries:PCFG", {".pcfg": "nltk", ".cfg": "cfg"}, ("learn_pcfg",)),
         Kind("ngram", "pmdsl.kinds.ngram.queries:Ngram", functions=("ngram",)),
-        Kind("game", formats={".nfg": "nfg", ".efg": "efg"}),
+        Kind("game", "pmdsl.kinds.games.queries:Game", {".nfg": "nfg", ".efg": "efg"}),
         Kind("rules"),
         Kind("planning", formats={".pddl": "pddl"}),
     )

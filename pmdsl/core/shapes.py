@@ -74,6 +74,29 @@ class Assignment(Record):
     """A value for each symbol or variable. Those with two indices print as a grid."""
 
 
+class Policy(Record):
+    """A decision's distributions, in one level of records for each variable that is `known` at it."""
+
+    known: Sequence[str] = ()
+    name = ""
+
+    def rows(self) -> list[tuple[tuple[Value, ...], Value]]:
+        rows: list[tuple[tuple[Value, ...], Value]] = [((), self)]
+        for _ in self.known:
+            rows = [((*seen, label), inner) for seen, record in rows for label, inner in record.items()]
+        return rows
+
+
+class Decisions(Record):
+    """For each of a player's decisions, a distribution or a policy."""
+
+
+class Strategies(Record):
+    """For each player, a distribution or their decisions. `payoffs` works out what each then expects."""
+
+    payoffs: Callable[[], Sequence[Number]]
+
+
 class Marginals(Record):
     """A distribution for each variable, held end to end in one list until they are asked for."""
 
@@ -167,13 +190,13 @@ class ByLabel(dict[str, Value]):
 
 def to_python(value: Value, exact: bool = False) -> Value:
     """Plain dicts, lists and numbers, with a table as a dict of arrays. Fractions become floats unless `exact`."""
-    if type(value) is float:
+    if type(value) in (float, int):
         return value
     if isinstance(value, Marginals):
-        numbers = iter(value.flat if exact or _are_floats(value.flat) else map(float, value.flat))
+        numbers = iter(value.flat if exact or set(map(type, value.flat)) == {float} else map(float, value.flat))
         return ByLabel(zip(value.keys.labels, [ByLabel(zip(d.texts, numbers)) for d in value.domains]))  # noqa: B905
     if isinstance(value, Record):
-        values = value.values if _are_floats(value.values) else [to_python(item, exact) for item in value.values]
+        values = value.values if _are_plain(value.values) else [to_python(item, exact) for item in value.values]
         return ByLabel(zip(value.keys.texts, values, strict=True))
     if isinstance(value, Table):
         return ByLabel((name, _array(column, exact)) for name, column in value.columns.items())
@@ -227,8 +250,8 @@ def numbers_in(value: Value) -> Iterator[Value]:
         yield value
 
 
-def _are_floats(values: Sequence[Value]) -> bool:
-    return set(map(type, values)) == {float}
+def _are_plain(values: Sequence[Value]) -> bool:
+    return set(map(type, values)) <= {float, int}
 
 
 def _array(column: Sequence[Value] | Array, exact: bool) -> Array:
@@ -237,4 +260,4 @@ def _array(column: Sequence[Value] | Array, exact: bool) -> Array:
     if isinstance(column, Series):
         return column.array()
     cells = [to_python(cell, exact) for cell in column]
-    return np.array(cells) if _are_floats(cells) else column_of(cells)
+    return np.array(cells) if set(map(type, cells)) == {float} else column_of(cells)

@@ -11,7 +11,18 @@ from fractions import Fraction
 from pmdsl.core.errors import printable, width
 from pmdsl.core.labels import Number, Text, Value, exact_text, is_number, label_text
 from pmdsl.core.series import Series
-from pmdsl.core.shapes import Assignment, Distribution, Estimate, Record, Step, Table, to_float
+from pmdsl.core.shapes import (
+    Assignment,
+    Decisions,
+    Distribution,
+    Estimate,
+    Policy,
+    Record,
+    Step,
+    Strategies,
+    Table,
+    to_float,
+)
 from pmdsl.core.trees import Tree
 
 _LINE_WIDTH = 90
@@ -19,6 +30,8 @@ _BAR_WIDTH = 24
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _MOST_ROWS = 200
 _MOST_ITEMS = 120
+_MOST_MOVES = 20
+_LONGEST_FRACTION = 15
 _INDEXED = re.compile(r"([^\[(]+)[\[(]([^()\[\]]+)[\])]")
 
 
@@ -62,6 +75,10 @@ def lines(value: Value) -> list[str]:
         return _indented(_table(value))
     if isinstance(value, Assignment):
         return _assignment(value)
+    if isinstance(value, Strategies | Decisions | Policy):
+        return _indented(_strategies(value) if isinstance(value, Strategies) else _decisions(value))
+    if isinstance(value, tuple) and value and isinstance(value[0], Strategies):
+        return _indented(_numbered(value))
     if isinstance(value, Record):
         return _record(value)
     if (
@@ -156,6 +173,62 @@ def _list(items: Sequence[Value]) -> list[str]:
         shown += [*[""] * bool(shown), *block] if block[0].startswith("  ") else _indented(block)
     rest = [f"  … and {len(items) - _MOST_ROWS:,} more; --json gives every one"] * (len(items) > _MOST_ROWS)
     return [line or "  " for line in shown] + rest
+
+
+def brief(number: Number) -> str:
+    """A fraction if it is short enough to read, and otherwise its decimals."""
+    text = number_text(number)
+    if isinstance(number, Fraction) and 100 % number.denominator == 0 and abs(number) > 1:
+        return label_text(number)
+    return text if len(text) <= _LONGEST_FRACTION or not isinstance(number, Fraction) else f"≈{to_float(number):.6g}"
+
+
+def mixture(chances: Record) -> str:
+    """The moves that a strategy uses, with their chances unless there is only one."""
+    used = [(_label(label), p) for label, p in chances.items() if p]
+    shown = [label if len(used) == 1 else f"{label}: {brief(p)}" for label, p in used[:_MOST_MOVES]]
+    return ", ".join(shown) + f", … and {len(used) - _MOST_MOVES:,} more" * (len(used) > _MOST_MOVES)
+
+
+def _numbered(profiles: Sequence[Strategies]) -> list[str]:
+    if len(profiles) == 1:
+        return _strategies(profiles[0])
+    room = len(str(min(len(profiles), _MOST_ROWS))) + 2
+    shown = [
+        ("" if place else f"{number}.").ljust(room) + line
+        for number, profile in enumerate(profiles[:_MOST_ROWS], 1)
+        for place, line in enumerate(_strategies(profile))
+    ]
+    return shown + [f"… and {len(profiles) - _MOST_ROWS:,} more; --json gives every one"] * (len(profiles) > _MOST_ROWS)
+
+
+def _strategies(profile: Strategies) -> list[str]:
+    heads = [
+        (_label(player), f"gets {brief(x)}") for player, x in zip(profile.keys.labels, profile.payoffs(), strict=True)
+    ]
+    if all(isinstance(own, Distribution) for own in profile.values):
+        return aligned(
+            [(player, gets, f"by {mixture(own)}") for (player, gets), own in zip(heads, profile.values, strict=True)]
+        )
+    return [
+        line
+        for head, own in zip(heads, profile.values, strict=True)
+        for line in (" ".join(head), *_indented(_decisions(own)))
+    ]
+
+
+def _decisions(decisions: Record) -> list[str]:
+    """A line for each decision and each thing that may be known at it."""
+    rows = []
+    for name, own in [(decisions.name, decisions)] if isinstance(decisions, Policy) else decisions.items():
+        for place, (seen, chances) in enumerate(own.rows() if isinstance(own, Policy) else [((), own)]):
+            case = ", ".join(
+                f"{printable(x)} = {_label(y)}" for x, y in zip(getattr(own, "known", ()), seen, strict=True)
+            )
+            rows.append(("" if place else _label(name), case and f"if {case}", mixture(chances)))
+    has_cases = any(case for _, case, _ in rows)
+    shown = aligned([row if has_cases else row[::2] for row in rows[:_MOST_ROWS]]) if rows else ["no move"]
+    return shown + [f"… and {len(rows) - _MOST_ROWS:,} more rows; --json gives every one"] * (len(rows) > _MOST_ROWS)
 
 
 def gridded(record: Record) -> tuple[list[list[list[str]]], list[tuple[str, Value]]]:

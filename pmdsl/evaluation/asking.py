@@ -90,6 +90,7 @@ def _answer(evaluator: Evaluator, node: tree.Expression, scope: Scope) -> Answer
         answer.derivation = parts[0].derivation if is_bare else _Combined(parts)
         if is_bare:
             answer.is_explained, answer.find_witness = parts[0].is_explained, parts[0].find_witness
+            answer.find_exact = parts[0].find_exact
     if not parts:
         answer.status = weakest([number.status for number in numbers_in(result) if isinstance(number, Estimate)])
     answer.seconds = perf_counter() - started

@@ -18,6 +18,7 @@ from pmdsl.core.answer import Answer
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, LimitReached, Unsupported, listing, unknown
 from pmdsl.core.labels import Domain, Value, base_of, is_number
+from pmdsl.core.operations import as_truth
 from pmdsl.core.registry import KINDS
 from pmdsl.core.series import Series
 from pmdsl.core.shapes import Record, Step, Table
@@ -39,7 +40,7 @@ _SHORT_LIST = 64
 class Option(NamedTuple):
     """A backend's option. Its values are numbers from `least` to `most`, and whole if `least` is.
 
-    With no `least`, it takes a list of formulas.
+    With no `least`, it is true or false if its default is, and otherwise takes a list of formulas.
     """
 
     default: Any
@@ -232,6 +233,9 @@ class Model(ABC):
                 error.hint = "evidence is passed as `given`" if key == "evidence" else error.hint
                 raise error
             option = declared[key]
+            if isinstance(option.default, bool):
+                chosen[key] = as_truth(value)
+                continue
             if option.least is None:
                 chosen[key] = tuple(self.quantities(list(value) if isinstance(value, tuple) else value))
                 continue

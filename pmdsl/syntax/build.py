@@ -142,7 +142,9 @@ class Builder:
 
     @staticmethod
     def payoff(parts: Parts) -> tree.Node:
-        return tree.Payoff(_cover(*parts), _name(parts[1]), parts[3])
+        name = _name(parts[1])
+        player = tree.Index(name.span.to(parts[4]), name, parts[3]) if parts[3] else name
+        return tree.Payoff(_cover(*parts), player, parts[6])
 
     @staticmethod
     def expression_statement(parts: Parts) -> tree.Node:

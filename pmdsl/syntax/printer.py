@@ -36,6 +36,17 @@ def statement(node: tree.Statement) -> list[str]:
             return _block(f"{expression(node.target)} {node.op} match {_listed(long.subjects)}", long.rows)
         case tree.Directive(args=[tree.Match() as long], worth=None) if len(long.rows) > _INLINE_ROWS:
             return _block(f"{node.word} match {_listed(long.subjects)}", long.rows)
+        case tree.Payoff(value=tree.Match() as long) if len(long.rows) > _INLINE_ROWS:
+            return _block(f"payoff {expression(node.player)} := match {_listed(long.subjects)}", long.rows)
+        case tree.Payoff():
+            return [f"payoff {expression(node.player)} := {expression(node.value)}"]
+        case tree.Choice():
+            knowing = "" if node.knowing is None else f" knowing {_listed(node.knowing)}"
+            when = f" when {expression(node.when)}" if node.when else ""
+            chosen = f"{expression(node.variable)}: {_listed(node.values)}"
+            return [f"{expression(node.player)} chooses {chosen}{knowing}{when}"]
+        case tree.Directive(word="tree", args=[root]):
+            return _nested("tree ", root, "")
         case tree.Definition():
             return [f"{expression(node.target)} {node.op} {expression(node.value)}"]
         case tree.Production():
@@ -55,6 +66,20 @@ def statement(node: tree.Statement) -> list[str]:
                 return [line]
             return _block(head, node.rows)
     raise TypeError(f"the printer has no rule for {type(node).__name__}")
+
+
+def _nested(head: str, node: tree.Expression, margin: str) -> list[str]:
+    """A call on one line if it fits, and otherwise with a line for each of its arguments."""
+    if isinstance(node, tree.Entry):
+        return _nested(f"{expression(node.key, operators.IFF)}: ", node.value, margin)
+    line = margin + head + expression(node)
+    if len(line) <= _LINE_WIDTH or not isinstance(node, tree.Call):
+        return [line]
+    lines = [f"{margin}{head}{expression(node.callee)}("]
+    for arg in node.args:
+        lines += _nested("", arg, margin + _INDENT)
+        lines[-1] += "," * (arg is not node.args[-1])
+    return [*lines, f"{margin})"]
 
 
 def _production(node: tree.Production) -> list[str]:

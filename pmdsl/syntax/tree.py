@@ -231,7 +231,7 @@ class Directive(Node):
 
 @_node
 class Payoff(Node):
-    player: Name
+    player: Expression
     value: Expression
 
 

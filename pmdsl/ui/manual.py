@@ -22,7 +22,26 @@ STATEMENTS = {
     "mdp": ("mdp Name { … }", "define a decision problem, with an `action`, a `reward`, and a `discount` or `horizon`"),
     "pomdp": ("pomdp Name { … }", "define a decision problem whose state is hidden, and what is `observed`"),
     "pcfg": ("pcfg Name { … }", 'define a grammar, with rules such as `S -> NP VP [0.7] | "word" [0.3]`'),
-    "require": ("require test", "in a decision problem, which actions are allowed"),
+    "game": ("game Name { … }", "define a game: a matrix, a sequence of choices, a written tree, or turns"),
+    "player": ("player Name[: a, b]", "in a game, declare a player, and in a matrix their strategies"),
+    "payoffs": (
+        "payoffs { a: (1, 2), (3, 4) }",
+        "a matrix, with a row for the strategies of every player but the last",
+    ),
+    "payoff": ("payoff Name := expr", "what a player gets; `payoff(Other)` is what another does"),
+    "chooses": (
+        "Name chooses X: a, b knowing Y [when test]",
+        "a player's move, and all that they know when they make it",
+    ),
+    "tree": (
+        "tree max(a: min(3, 12), b: 2)",
+        "a game tree written out, with `max`, `min`, `chance` or the players' names",
+    ),
+    "evaluate": (
+        "evaluate expr",
+        "in a game of turns, the first player's estimate where a search stops at its `depth`",
+    ),
+    "require": ("require test", "in a decision problem or a game of turns, which actions are allowed"),
     "reward": ("reward expr", "what a step pays; several add up"),
     "terminal": ("terminal test [worth expr]", "the states in which a run ends, and their value"),
     "discount": ("discount g", "what a reward one step later is worth, from 0 to 1"),

@@ -90,7 +90,7 @@ class _Evaluation:
     def _match(self, term: Op, rows: Ints) -> Array:
         width = len(term.args) - len(term.keys)
         subjects = [self.column(arg, rows) for arg in term.args[:width]]
-        numbers = self._each(term, _row_finder(term), subjects, len(rows))
+        numbers = self._each(term, row_finder(term), subjects, len(rows))
         failed = _is_undefined(numbers)
         pieces = [(failed.nonzero()[0], numbers[failed])]
         numbers = np.where(failed, -1, numbers).astype(np.int64)
@@ -122,7 +122,7 @@ class _Evaluation:
         return results
 
 
-def _row_finder(term: Op) -> Callable[..., int]:
+def row_finder(term: Op) -> Callable[..., int]:
     """What `matching_row` does. In a long `match` on variables, the rows with no `_` are looked up at once."""
     if len(term.keys) < _LONG_MATCH or not all(isinstance(x, Ref) for x in term.args[: -len(term.keys)]):
         return lambda *labels: matching_row(term.keys, labels)

@@ -119,6 +119,21 @@ class Weight(NamedTuple):
     table: Table
 
 
+class Utility(NamedTuple):
+    """An amount for each combination of the parents, the last changing fastest."""
+
+    parents: tuple[str, ...]
+    amounts: Sequence[Number]
+
+
+class InfluenceDiagram(NamedTuple):
+    """A network in another tool's file, whose variables without a rule are decisions. Its utilities add up."""
+
+    name: str
+    variables: Sequence[Variable]
+    utilities: Sequence[Utility]
+
+
 def case_text(parents: Sequence[str], domains: Sequence[Domain], row: int) -> str:
     """`A = a, B = b`, for a row of a table over these parents."""
     parts = []

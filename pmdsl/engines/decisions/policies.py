@@ -72,28 +72,18 @@ def _ends(problem: Decisions, choices: Ints, context: Context) -> bool:
 
 def linear_program(problem: Decisions, context: Context) -> Solution:
     """The least values that no choice beats. The solver's tolerance is then removed by evaluating its policy."""
-    import io
-    from pathlib import Path
-
-    from pmdsl.core.worker import Worker
+    from pmdsl.engines.programs import highs
 
     choices = np.arange(len(problem.rewards))
     own, outcomes = problem.outcomes(choices, context)
     context.reserve(600.0 * len(own), "the linear program", "try `using value_iteration`")
     scale = max(np.abs(problem.rewards).max(initial=0), np.abs(problem.worths).max()) or 1
-    request = io.BytesIO()
-    np.savez(
-        request,
-        rows=np.concatenate([own, choices]),
-        columns=np.concatenate([problem.targets[outcomes], problem.owners]),
-        numbers=np.concatenate([problem.discount * problem.chances[outcomes], -np.ones(len(choices))]),
-        limits=-problem.rewards / scale,
-        fixed=np.where(problem.is_terminal, problem.worths / scale, np.nan),
+    entries = (
+        np.concatenate([own, choices]),
+        np.concatenate([problem.targets[outcomes], problem.owners]),
+        np.concatenate([problem.discount * problem.chances[outcomes], -np.ones(len(choices))]),
     )
-    with Worker(Path(__file__).with_name("program_worker.py"), request.getvalue()) as worker:
-        while not worker.is_done(0.05):
-            context.check("solving the linear program")
-        values = np.load(io.BytesIO(worker.result("the linear program failed")))
-    if not values.shape:
+    bounds = np.column_stack([np.where(problem.is_terminal, problem.worths / scale, end) for end in (-np.inf, np.inf)])
+    if (found := highs.minimum(np.ones(problem.size), entries, -problem.rewards / scale, bounds, context)) is None:
         raise LimitReached("the linear program could not be solved", hint="try `using policy_iteration`")
-    return policy_iteration(problem, context, values * scale)
+    return policy_iteration(problem, context, found[0] * scale)

@@ -15,6 +15,7 @@ from pmdsl.core.drawing import Diagram
 from pmdsl.core.errors import Error, Unsupported, count
 from pmdsl.core.labels import Domain, Value
 from pmdsl.core.operations import OPERATIONS, as_integer
+from pmdsl.core.registry import KINDS
 from pmdsl.core.shapes import Record, Table
 from pmdsl.core.source import NOWHERE
 from pmdsl.core.terms import Term
@@ -32,7 +33,7 @@ from pmdsl.kinds.bayes.model import Network
 from pmdsl.kinds.bayes.question import Question
 from pmdsl.kinds.bayes.structure import Arrows
 from pmdsl.syntax import spell, tree
-from pmdsl.variables.model import Lookup, is_tabulated
+from pmdsl.variables.model import InfluenceDiagram, Lookup, is_tabulated
 
 _WEIGHT_NOTE = "this model's tables are weights, taken as written, so this is the log of a weight, not of a probability"
 
@@ -176,7 +177,10 @@ class BayesNet(Model):
     @classmethod
     def read(cls, reader: Any, path: Path, context: Context, current: Model | None) -> Self:
         if not hasattr(reader, "read_with_evidence"):
-            return cls(reader.read(path), context)
+            if isinstance(found := reader.read(path), InfluenceDiagram):
+                game: Self = KINDS["game"].load().of_diagram(found, context)
+                return game
+            return cls(found, context)
         network, evidence = reader.read_with_evidence(path, current.network if isinstance(current, BayesNet) else None)
         model = cls(network, context)
         model.observe(evidence, check=False)

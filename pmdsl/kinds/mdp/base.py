@@ -18,11 +18,11 @@ from pmdsl.evaluation.model import Model
 from pmdsl.evaluation.scope import Overrides, Scope, Vocabulary
 from pmdsl.kinds.mdp import tabular
 from pmdsl.kinds.mdp.build import Builder
-from pmdsl.kinds.mdp.frame import Frame
 from pmdsl.kinds.mdp.model import Problem
 from pmdsl.kinds.mdp.tabular import Tabular
 from pmdsl.kinds.mdp.world import World
 from pmdsl.syntax import spell, tree
+from pmdsl.variables.timed.frame import Frame
 from pmdsl.variables.timed.vocabulary import ByStream, TimedVocabulary, vocabulary_of
 
 # A model with no more choices than this is built as it is defined, so that `check` finds its faults.

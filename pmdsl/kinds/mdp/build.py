@@ -18,13 +18,13 @@ from pmdsl.engines.decisions.model import Decisions
 from pmdsl.engines.states.faults import Fault, explained
 from pmdsl.engines.states.paths import Paths, code_of, follow
 from pmdsl.engines.states.space import Space
-from pmdsl.kinds.mdp.frame import Frame
 from pmdsl.kinds.mdp.model import Problem
 from pmdsl.kinds.mdp.rewards import check_terminal_rewards, undefined_reward
 from pmdsl.kinds.mdp.world import World, text_of
 from pmdsl.variables.conditional import flattened
 from pmdsl.variables.floats import Arithmetic
 from pmdsl.variables.model import Lookup, Sparse, Table, Variable
+from pmdsl.variables.timed.frame import Frame
 from pmdsl.variables.timed.vocabulary import moved
 
 _BLOCK_CHOICES, _BLOCK_PATHS = 2**17, 2**17

@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 
 from pmdsl.core.errors import Error
-from pmdsl.core.labels import Value, label_text
+from pmdsl.core.labels import label_text
 from pmdsl.core.operations import as_integer, as_number
-from pmdsl.core.terms import Term, lifted
 from pmdsl.evaluation.asking import only_argument
 from pmdsl.evaluation.evaluator import Evaluator
 from pmdsl.evaluation.findings import Findings
 from pmdsl.evaluation.scope import Overrides, Scope
-from pmdsl.kinds.mdp.model import Clause, Problem
-from pmdsl.syntax import operators, tree
+from pmdsl.kinds.mdp.model import Problem
+from pmdsl.syntax import tree
+from pmdsl.variables.clauses import Clause, clause
 from pmdsl.variables.timed import lower as timed
 from pmdsl.variables.timed.collect import TimedCollector
 from pmdsl.variables.timed.vocabulary import vocabulary_of
@@ -63,39 +63,12 @@ def lower(
 
 
 def _clause(statement: tree.Directive, scope: Scope, evaluator: Evaluator) -> Clause:
-    if statement.word == "terminal" and len(statement.args) == 1:
-        worth = statement.worth and _amount(statement.worth, scope, evaluator)
-        return Clause(evaluator.truth(statement.args[0], scope), statement.span, worth)
+    if statement.word not in ("discount", "horizon"):
+        return clause(statement, scope, evaluator)
     node = only_argument(statement)
-    if statement.word == "require":
-        return Clause(evaluator.truth(node, scope), statement.span)
-    if statement.word == "reward":
-        return Clause(_amount(node, scope, evaluator), statement.span)
     number = as_number(evaluator.known(node, scope))
     if statement.word == "discount" and not 0 <= number <= 1:
         raise Error(f"a discount lies between 0 and 1, and this is {label_text(number)}", node.span)
     if statement.word == "horizon" and not 1 <= as_integer(number) <= 10**12:
         raise Error("a horizon is a number of steps, from 1 to 10^12", node.span)
     return Clause(number if statement.word == "discount" else int(number), statement.span)
-
-
-def _amount(node: tree.Expression, scope: Scope, evaluator: Evaluator) -> Value:
-    last = node
-    while isinstance(last, tree.If | tree.Unary) or (isinstance(last, tree.Chain) and last is node):
-        inner = (
-            last.otherwise
-            if isinstance(last, tree.If)
-            else last.operand
-            if isinstance(last, tree.Unary)
-            else last.operands[-1]
-        )
-        if (
-            isinstance(last, tree.If)
-            and isinstance(inner, tree.Chain)
-            and operators.BINARY[inner.ops[0]] == operators.SUM
-        ):
-            hint = "write `(if … else a) + b` to add it always, or `else (a + b)` to add it only there"
-            raise Error("a sum after `else` needs brackets", inner.span, hint)
-        last = inner
-    value = lifted(evaluator.value(node, scope))
-    return value if isinstance(value, Term) and value.variables else as_number(evaluator.known(node, scope))

@@ -5,17 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pmdsl.core.labels import Number, Value
-from pmdsl.core.source import Span
+from pmdsl.core.labels import Number
+from pmdsl.variables.clauses import Clause
 from pmdsl.variables.timed.model import Process
-
-
-class Clause(NamedTuple):
-    """A `require`, a `reward`, or a `terminal` with what it is worth. A bare variable is now, and `X'` is next."""
-
-    term: Value
-    span: Span
-    worth: Value = None
 
 
 class Problem(NamedTuple):

@@ -15,9 +15,9 @@ from pmdsl.core.shapes import to_float
 from pmdsl.core.terms import Op, evaluate, is_op, mentioned, with_branches
 from pmdsl.engines.states.paths import Paths
 from pmdsl.engines.states.space import Space
-from pmdsl.kinds.mdp.frame import Frame
 from pmdsl.kinds.mdp.model import Problem
 from pmdsl.variables.floats import Arithmetic
+from pmdsl.variables.timed.frame import Frame
 
 
 def undefined_reward(problem: Problem, paths: Paths) -> Error:

@@ -27,24 +27,11 @@ def statements(problem: Problem, only: Sequence[str]) -> list[tree.Statement]:
     if only:
         return written
     for word, clauses in (("require", problem.requires), ("reward", problem.rewards), ("terminal", problem.terminals)):
-        for place, (term, _, worth) in enumerate(clauses):
-            own = _bracketed(speller.value(term))
-            statement = tree.Directive(
-                NOWHERE, word, [own], None if worth is None else _bracketed(speller.value(worth))
-            )
+        for place, clause in enumerate(clauses):
+            statement = clause.statement(word, speller)
             written.insert(place if word == "terminal" and place < problem.early_terminals else len(written), statement)
     ends = {"discount": problem.discount, "horizon": problem.horizon}
     return written + [tree.Directive(NOWHERE, word, [spell.number(x)]) for word, x in ends.items() if x is not None]
-
-
-def _bracketed(node: tree.Node) -> tree.Node:
-    """A sum after `else` gets the brackets that a reward needs."""
-    if not isinstance(node, tree.If):
-        return node
-    last = node.otherwise
-    return tree.If(
-        NOWHERE, node.branches, tree.Group(NOWHERE, last) if isinstance(last, tree.Chain) else _bracketed(last)
-    )
 
 
 def tabular_statements(model: Tabular) -> list[tree.Statement]:

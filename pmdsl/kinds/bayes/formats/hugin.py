@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pmdsl.core.errors import Error, Unsupported
 from pmdsl.core.source import Span
-from pmdsl.kinds.bayes.formats.importing import Importer, influence_diagram
+from pmdsl.kinds.bayes.formats.importing import Importer
 from pmdsl.kinds.bayes.formats.renaming import ORIGINAL, restored
 from pmdsl.kinds.bayes.model import Network
 
@@ -36,7 +36,8 @@ def read(path: Path) -> Network:
         elif block["head"].startswith("potential"):
             potentials.append((block["head"], attributes, span))
         elif len(words) >= 2 and words[-2] in ("decision", "utility"):
-            raise influence_diagram(words[-1], words[-2], span)
+            hint = "influence diagrams are read from XMLBIF and from .xdsl"
+            raise Unsupported(f"this is an influence diagram: `{words[-1]}` is a {words[-2]} node", span, hint)
         elif words[:-1] in (["node"], ["discrete", "node"]):
             importer.declare(words[-1], _states(attributes), span)
             if ORIGINAL in attributes:

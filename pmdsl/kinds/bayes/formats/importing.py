@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from math import prod
 from pathlib import Path
 from typing import NamedTuple
@@ -13,11 +14,11 @@ import numpy as np
 from pmdsl.core import files, limits
 from pmdsl.core.arrays import Floats
 from pmdsl.core.distributions import FLOAT_MISS, MOST_MISS
-from pmdsl.core.errors import Error, Unsupported, count, unknown
+from pmdsl.core.errors import Error, count, unknown
 from pmdsl.core.labels import Domain
 from pmdsl.core.source import Source, Span
 from pmdsl.kinds.bayes.model import Network
-from pmdsl.variables.model import Table, Variable, case_text
+from pmdsl.variables.model import InfluenceDiagram, Table, Utility, Variable, case_text
 
 _FLOAT_NOISE = 1e-15
 _PLACEHOLDERS = ("unknown", "unnamed", "no_name", "internalnetwork", "network")
@@ -42,6 +43,8 @@ class Importer:
         self._shared: dict[tuple[str, ...], Domain] = {}
         self._tables: dict[str, _Given] = {}
         self._numbers: list[str] = []
+        self.decisions: dict[str, tuple[str, ...]] = {}
+        self.utilities: dict[str, Utility] = {}
 
     def span(self, start: int, end: int) -> Span:
         return Span(self.source, start, end)
@@ -87,6 +90,31 @@ class Importer:
             raise Error(f"the table of `{name}` needs {wanted}, and has {len(numbers):,}", span, comma_hint(numbers))
         self._tables[name] = _Given(tuple(parents), rows, span, row_span)
         self._numbers += numbers
+
+    def decide(self, name: str, parents: Sequence[str], span: Span) -> None:
+        self.shape(name, parents, span)
+        self.decisions[name] = tuple(dict.fromkeys([*self.decisions.get(name, ()), *parents]))
+
+    def pay(self, name: str, parents: Sequence[str], numbers: Sequence[str], span: Span) -> None:
+        for parent in (parent for parent in parents if parent not in self.domains):
+            raise unknown("variable", parent, self.domains, span)
+        if name in self.utilities:
+            raise Error(f"`{name}` has a second table", span)
+        if len(numbers) != (size := prod(self.domains[parent].size for parent in parents)):
+            message = f"the table of `{name}` needs {count(size, 'number')}, and has {len(numbers):,}"
+            raise Error(message, span, comma_hint(numbers))
+        self.utilities[name] = Utility(tuple(parents), exactly(numbers, self.source))
+
+    def model(self, name: str) -> Network | InfluenceDiagram:
+        if not self.decisions and not self.utilities:
+            return self.network(name)
+        for decision, parents in self.decisions.items():
+            size, rows = self.domains[decision].size, self.shape(decision, parents, self._spans[decision])[2]
+            # Any table will do for a decision while the network is checked.
+            self.add(decision, parents, (["1"] + ["0"] * (size - 1)) * rows, self._spans[decision])
+        network = self.network(name)
+        variables = [x._replace(rule=None) if x.name in self.decisions else x for x in network.variables]
+        return InfluenceDiagram(network.name, variables, list(self.utilities.values()))
 
     def network(self, name: str = "") -> Network:
         if not self.domains:
@@ -143,13 +171,10 @@ def floats(numbers: Sequence[str], source: Source) -> Floats:
     raise Error(f"`{bad[:40]}` is not a number", Span(source, *found.span()) if found else None, comma_hint([bad]))
 
 
+def exactly(numbers: Sequence[str], source: Source) -> list[Fraction]:
+    """Numbers that a tool printed from floats, without the noise in their last digits."""
+    return [Fraction(f"{number:.15g}") for number in floats(numbers, source).tolist()]
+
+
 def comma_hint(numbers: Sequence[str]) -> str | None:
     return "a comma is not a decimal point" if any(re.search(r"\d,\d", text) for text in numbers) else None
-
-
-def influence_diagram(name: str, role: str, span: Span) -> Unsupported:
-    return Unsupported(
-        f"this is an influence diagram: `{name}` is a {role} node",
-        span,
-        "decisions and utilities belong to `game` models, which are not built yet",
-    )

@@ -1,4 +1,4 @@
-"""XMLBIF 0.3."""
+"""XMLBIF 0.3, with its decision and utility nodes."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from pathlib import Path
 
 from pmdsl.core.errors import Error, Unsupported
 from pmdsl.kinds.bayes.formats import markup
-from pmdsl.kinds.bayes.formats.importing import Importer, influence_diagram
+from pmdsl.kinds.bayes.formats.importing import Importer
 from pmdsl.kinds.bayes.model import Network
+from pmdsl.variables.model import InfluenceDiagram
 
 
-def read(path: Path) -> Network:
+def read(path: Path) -> Network | InfluenceDiagram:
     importer = Importer(path, "XMLBIF")
     root = markup.parse(importer.source)
     if root.tag != "bif":
@@ -20,15 +21,27 @@ def read(path: Path) -> Network:
     network = root.one("network")
     for old in network.all("probability"):
         raise Unsupported("<PROBABILITY> belongs to XMLBIF before 0.3", old.span, "save the network as XMLBIF 0.3")
+    utilities = {}
     for variable in network.all("variable"):
         name, role = variable.one("name").text, variable.attributes.get("type", "nature").lower()
-        if role in ("decision", "utility"):
-            raise influence_diagram(name, role, variable.span)
+        if role == "utility":
+            utilities[name] = variable.span
+            continue
         importer.declare(name, [outcome.text for outcome in variable.all("outcome")], variable.span)
+        if role == "decision":
+            importer.decide(name, (), variable.span)
     for definition in network.all("definition"):
-        parents, table = [given.text for given in definition.all("given")], definition.one("table")
-        importer.add(definition.one("for").text, parents, table.text.replace(", ", " ").split(), table.span)
-    return importer.network(next((name.text for name in network.all("name")), ""))
+        name, parents = definition.one("for").text, [given.text for given in definition.all("given")]
+        if name in importer.decisions:
+            importer.decide(name, parents, definition.span)
+            continue
+        table = definition.one("table")
+        (importer.pay if name in utilities else importer.add)(
+            name, parents, table.text.replace(", ", " ").split(), table.span
+        )
+    for name in utilities.keys() - importer.utilities:
+        raise Error(f"`{name}` has no table", utilities[name])
+    return importer.model(next((name.text for name in network.all("name")), ""))
 
 
 def write(network: Network) -> str:

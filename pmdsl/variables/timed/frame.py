@@ -1,4 +1,4 @@
-"""One step of a decision problem: which variables are its state, and the rules that lead to the next."""
+"""One step of a decision problem or a game: which variables are its state, and the rules that lead to the next."""
 
 from __future__ import annotations
 
@@ -107,7 +107,7 @@ class Frame:
     def _check(self, stream: Stream) -> None:
         name = stream.name
         if stream.domain.is_real:
-            raise Unsupported(f"`{name}` is continuous, and a decision problem needs a list of values", stream.span)
+            raise Unsupported(f"`{name}` is continuous, and here each variable needs a list of values", stream.span)
         if any(rule.rule is None for rule in stream.rules):
             raise Error(f"a table of `{name}` is `?`", stream.span, "write its numbers in")
         if stream.role == "observed" and (acts := [x for x in stream.parents if x in self.actions and not lag_of(x)]):

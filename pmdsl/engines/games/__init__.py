@@ -1,0 +1,1 @@
+"""Games on numbered players and strategies: matrices, trees and search."""

@@ -1,0 +1,1 @@
+"""Linear programs and complementarity problems: pivoting in floats, confirmed in fractions."""

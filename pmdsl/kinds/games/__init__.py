@@ -1,0 +1,1 @@
+"""Games: matrices, sequences of choices, written trees and turns."""

@@ -1,0 +1,1 @@
+"""The answers to the queries of a game."""

@@ -1,0 +1,119 @@
+"""A search tree: the first player's nodes point up and the second's down, and what was pruned is grey."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from pmdsl.core import drawing
+from pmdsl.core.drawing import Diagram
+from pmdsl.core.labels import label_text
+from pmdsl.core.text import brief, gridded
+from pmdsl.engines.games.search import CHANCE, END, Path, Visit
+from pmdsl.kinds.games.backends.searching import Searched
+from pmdsl.kinds.games.draw.style import FADED, colour_of, footnote, label
+from pmdsl.kinds.games.explain.searches import Shown, top, value_text
+from pmdsl.kinds.games.model import TURN, Turns
+from pmdsl.kinds.games.views import Views
+
+_MOST_NODES, _MOST_POSITIONS, _MOST_VARIABLES = 70, 45, 6
+_SHAPES = ("triangle", "invtriangle", "circle", "plain")
+
+
+def search(views: Views, done: Searched, caption: Sequence[str]) -> Diagram:
+    nodes = top(views, _MOST_POSITIONS if isinstance(views.form, Turns) else _MOST_NODES, done.depth)
+    return _drawn(views, nodes, done.again(max(len(node.path) for node in nodes)).visits, caption)
+
+
+def opening(views: Views) -> Diagram:
+    return _drawn(views, top(views, _MOST_POSITIONS), None, ["the first moves"])
+
+
+def _drawn(
+    views: Views, nodes: Sequence[Shown], visits: Mapping[Path, Visit] | None, caption: Sequence[str]
+) -> Diagram:
+    diagram = drawing.new_diagram(len(nodes), caption)
+    diagram.graph_attr.update(ordering="out", nodesep="0.15", splines="line")
+    diagram.edge_attr.update(arrowhead="none", fontsize="10", fontname="Helvetica")
+    by_path, line = {node.path: node for node in nodes}, set[Path]([()])
+    seen = visits or {}
+    for node in nodes:
+        visit, parent = seen.get(node.path), by_path[node.path[:-1]]
+        if node.path and any(
+            getattr(seen.get(node.path[:at]), "how", "") == "remembered" for at in range(len(node.path))
+        ):
+            continue
+        is_pruned = visits is not None and visit is None
+        colour = FADED if is_pruned else colour_of(node.turn) if node.turn < CHANCE else drawing.MUTED
+        text = value_text(visit) if visit else brief(views.rules.worth(node.position)) if node.turn == END else ""
+        ink = drawing.LINE if is_pruned else drawing.INK
+        if isinstance(views.form, Turns) and node.turn != CHANCE:
+            diagram.node(
+                str(node.path),
+                _card(views, node, text, visit),
+                shape="box",
+                style="rounded",
+                margin="0.04",
+                color=colour,
+                fontcolor=ink,
+            )
+        else:
+            size = {
+                "fixedsize": "shape",
+                "width": "0.45" if node.turn == CHANCE else "0.85",
+                "height": "0.45" if node.turn == CHANCE else "0.6",
+            }
+            diagram.node(
+                str(node.path),
+                label(text),
+                shape=_SHAPES[node.turn],
+                color=colour,
+                fontcolor=ink,
+                **({} if node.turn == END else size),
+            )
+        if node.path:
+            is_first = parent.turn == CHANCE or not any(path[:-1] == parent.path and path for path in line)
+            if is_best := bool(
+                visit
+                and parent.path in line
+                and is_first
+                and (parent.turn == CHANCE or visit.value == seen[parent.path].value)
+            ):
+                line.add(node.path)
+            is_numbered = (
+                not isinstance(views.form, Turns)
+                and parent.turn != CHANCE
+                and node.label == node.path[-1] + 1
+                and node.turn == END
+            )
+            style = (
+                {"style": "dashed", "color": FADED}
+                if is_pruned
+                else {"penwidth": "2.4", "color": drawing.INK}
+                if is_best
+                else {}
+            )
+            diagram.edge(
+                str(parent.path),
+                str(node.path),
+                None if is_numbered else label(f" {node.branch(parent)}"),
+                fontcolor=ink,
+                **style,
+            )
+    return diagram
+
+
+def _card(views: Views, node: Shown, text: str, visit: Visit | None) -> str:
+    state = views.rules.assignment(node.position)  # type: ignore[attr-defined]
+    grids, rest = gridded(state)
+    rows = [[drawing.nested([[drawing.cell(x, cellpadding=1) for x in row[1:]] for row in grid[1:]])] for grid in grids]
+    parts = [f"{name} = {label_text(value)}" for name, value in rest if name != TURN]
+    rows += [
+        [f'<TD CELLPADDING="1">{footnote(part)}</TD>']
+        for part in [*parts[:_MOST_VARIABLES], *["…"] * (len(parts) > _MOST_VARIABLES)]
+    ]
+    how = {"remembered": "met before", "estimated": "estimate"}.get(
+        visit.how if visit else "", "end" if node.turn == END else f"{views.players[node.turn % 2]} moves"
+    )
+    return drawing.sheet(
+        [[drawing.heading(text, cellpadding=1)]] * bool(text) + [[f'<TD CELLPADDING="1">{footnote(how)}</TD>'], *rows]
+    )

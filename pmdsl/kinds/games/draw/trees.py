@@ -1,0 +1,178 @@
+"""The game tree, from left to right. A dashed line joins the nodes of an information set."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from pmdsl.core import drawing
+from pmdsl.core.drawing import Diagram, escaped
+from pmdsl.core.errors import listing
+from pmdsl.core.labels import Number, label_text
+from pmdsl.core.text import brief
+from pmdsl.engines.games.matrix import Profile
+from pmdsl.engines.games.tree import Draw, Tree
+from pmdsl.kinds.games.draw.style import FADED, colour_of, label
+from pmdsl.kinds.games.model import Sequential
+from pmdsl.kinds.games.profiles import shown
+from pmdsl.kinds.games.views import UNCHOSEN, Views
+
+_MOST_NODES = 160
+_COLUMN, _ROW, _BOW = 150, 24, 0.22
+
+
+def tree(views: Views, profile: Profile | None, caption: Sequence[str]) -> Diagram:
+    """With a profile, the moves that it makes are bold, and each node shows what is expected there."""
+    game = views.tree
+    depths = _top(game)
+    places, values = _places(game, depths), game.values(profile) if profile else None
+    notes = [f"the first {len(depths):,} of {len(game.nodes):,} nodes"] * (len(depths) < len(game.nodes))
+    if isinstance(views.form, Sequential):
+        from pmdsl.kinds.games.unfold import hidden_variables
+
+        notes += [f"payoffs are averages over {listing(hidden)}"] if (hidden := hidden_variables(views.form)) else []
+    diagram = drawing.new_diagram(len(depths), [*caption, *notes])
+    # Graphviz's own layout of trees would reorder the branches to shorten the dashed lines.
+    diagram.graph_attr.update(layout="nop2", splines="line")
+    diagram.edge_attr.update(arrowhead="none", fontsize="10", fontname="Helvetica")
+    members: dict[int, list[int]] = {}
+    for node, (x, y) in places.items():
+        content, is_cut = game.nodes[node], bool(game.children[node]) and game.children[node][0] not in depths
+        if isinstance(content, tuple):
+            text = _payoffs(views, content)
+            width = 6.2 * sum(len(brief(shown(views, number))) + 2 for number in content)
+            diagram.node(str(node), f"<{text}>", shape="plain", pos=f"{x + width / 2},{y}")
+            continue
+        name, colour = _mover(views, content)
+        below = (
+            f'<BR/><FONT POINT-SIZE="9">{_payoffs(views, values[node])}</FONT>'
+            if values and (is_cut or _is_whole(views))
+            else ""
+        )
+        shape = (
+            {"shape": "ellipse", "fillcolor": drawing.PLAIN}
+            if isinstance(content, Draw)
+            else {"shape": "box", "fillcolor": "white"}
+        )
+        text = f'<<FONT COLOR="{colour}">{escaped(name + " …" * is_cut)}</FONT>{below}>'
+        diagram.node(
+            str(node),
+            text,
+            color=colour,
+            style="filled,rounded",
+            pos=f"{x},{y}",
+            height="0.2",
+            width="0.3",
+            margin="0.06,0.02",
+            fontsize="10",
+            **shape,
+        )
+        if isinstance(content, int):
+            members.setdefault(content, []).append(node)
+        for move, child in enumerate(() if is_cut else game.children[node]):
+            _branch(diagram, views, profile, node, move, child, places)
+    for number, nodes in members.items():
+        for a, b in pairwise(sorted(nodes, key=lambda node: -places[node][1])):
+            _join(diagram, a, b, places, colour_of(game.sets[number].player))
+    diagram.graph_attr["outputorder"] = "edgesfirst"
+    return diagram
+
+
+def _is_whole(views: Views) -> bool:
+    """Whether a node's own value means something to its player."""
+    return views.tree.has_perfect_information
+
+
+def _top(game: Tree) -> dict[int, int]:
+    """The depth of each node that is drawn: whole families, level by level."""
+    depths, level = {0: 0}, [0]
+    while level:
+        below: list[int] = []
+        for node in level:
+            if node and len(depths) + len(game.children[node]) > _MOST_NODES:
+                return depths
+            depths |= dict.fromkeys(game.children[node], depths[node] + 1)
+            below += game.children[node]
+        level = below
+    return depths
+
+
+def _places(game: Tree, depths: dict[int, int]) -> dict[int, tuple[float, float]]:
+    """Leaves go down the page in order, and a parent sits level with the middle of its children."""
+    heights, order, pending, rows = dict[int, float](), [], [0], 0.0
+    while pending:
+        order.append(node := pending.pop())
+        pending += (children := [child for child in game.children[node][::-1] if child in depths])
+        if not children:
+            heights[node], rows = -rows * _ROW, rows + (1.4 if game.children[node] else 1)
+    for node in (node for node in reversed(order) if node not in heights):
+        heights[node] = (heights[game.children[node][0]] + heights[game.children[node][-1]]) / 2
+    longest = max((len(text) for own in game.sets[:_MOST_NODES] for text in own.moves.texts), default=0)
+    return {node: (depths[node] * (_COLUMN + 5 * min(max(longest - 6, 0), 30)), heights[node]) for node in order}
+
+
+def _mover(views: Views, content: int | Draw) -> tuple[str, str]:
+    if isinstance(content, Draw):
+        return content.name or "chance", drawing.MUTED
+    own = views.tree.sets[content]
+    name = views.players[own.player]
+    if isinstance(views.form, Sequential) and own.decision != name:
+        name = f"{name}: {own.decision}" if len(views.players) > 1 else str(own.decision)
+    return name, colour_of(own.player)
+
+
+def _payoffs(views: Views, payoffs: Sequence[Number]) -> str:
+    parts = (
+        f'<FONT COLOR="{colour_of(x)}">{escaped(brief(shown(views, own)))}</FONT>' for x, own in enumerate(payoffs)
+    )
+    return ", &#160;".join(parts)
+
+
+def _branch(
+    diagram: Diagram,
+    views: Views,
+    profile: Profile | None,
+    node: int,
+    move: int,
+    child: int,
+    places: dict[int, tuple[float, float]],
+) -> None:
+    content, style = views.tree.nodes[node], {}
+    if isinstance(content, Draw):
+        name = (
+            "" if not content.labels else label_text(UNCHOSEN if content.labels[move] is None else content.labels[move])
+        )
+        chance = brief(shown(views, content.chances[move]))
+        text, colour = f"{name} ({chance})" if name else chance, drawing.MUTED
+    else:
+        own, played = views.tree.sets[content], profile[content][move] if profile else 1  # type: ignore[index]
+        text = own.moves.texts[move] + f" ({brief(shown(views, played))})" * bool(0 < played < 1)
+        colour = colour_of(own.player) if played else FADED
+        style = {"penwidth": f"{1 + 1.6 * float(played):.2f}"} if profile else {}
+    (x, y), (far_x, far_y) = places[node], places[child]
+    end = far_x - 6 * isinstance(views.tree.nodes[child], tuple)
+    # An elbow leaves a level stretch for the label.
+    corners = [(x, y), (x + 45, far_y), (end, far_y)]
+    points = [corners[0], *(point for a, b in pairwise(corners) for point in (a, b, b))]
+    middle = (x + 45 + end - 22 * (not isinstance(views.tree.nodes[child], tuple))) / 2
+    diagram.edge(
+        str(node),
+        str(child),
+        label(text),
+        color=colour,
+        fontcolor=drawing.LINE if colour == FADED else colour,
+        pos=_spline(points),
+        lp=f"{middle},{far_y + 8}",
+        **style,
+    )
+
+
+def _join(diagram: Diagram, a: int, b: int, places: dict[int, tuple[float, float]], colour: str) -> None:
+    (x, y), (far_x, far_y) = places[a], places[b]
+    bow = min(25 + _BOW * (y - far_y), 70)
+    points = [(x, y), (x + bow, y - (y - far_y) / 4), (far_x + bow, far_y + (y - far_y) / 4), (far_x, far_y)]
+    diagram.edge(str(a), str(b), color=colour, style="dashed", pos=_spline(points))
+
+
+def _spline(points: Sequence[tuple[float, float]]) -> str:
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)

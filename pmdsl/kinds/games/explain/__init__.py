@@ -1,0 +1,1 @@
+"""The steps behind the answers about a game."""

@@ -1,0 +1,179 @@
+"""A game as `.pm` statements."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import product
+
+from pmdsl.core import limits
+from pmdsl.core.errors import Unsupported
+from pmdsl.core.labels import Number, Value, base_of, label_text
+from pmdsl.core.source import NOWHERE
+from pmdsl.core.terms import Op, is_op
+from pmdsl.engines.games.tree import Draw
+from pmdsl.evaluation.functions import BUILTINS
+from pmdsl.kinds.games.lower.written import history_name
+from pmdsl.kinds.games.model import TURN, Extensive, Form, Sequential, Strategic, Turns
+from pmdsl.syntax import spell, tree
+from pmdsl.variables import save
+from pmdsl.variables.clauses import bracketed
+from pmdsl.variables.timed import save as timed
+
+_DEEPEST = limits.NESTING // 2 - 5
+
+
+def statements(form: Form, only: Sequence[str]) -> list[tree.Statement]:
+    if isinstance(form, Sequential):
+        return _sequential(form, only)
+    if isinstance(form, Turns):
+        return _turns(form, only)
+    return _strategic(form) if isinstance(form, Strategic) else _Tree(form).statements()
+
+
+def _players(names: Sequence[str]) -> list[tree.Statement]:
+    return [tree.Declaration(NOWHERE, "player", [spell.Speller().variable(name) for name in names], None)] * bool(names)
+
+
+def _cell(payoffs: Sequence[Number], is_short: bool) -> tree.Node:
+    numbers = [spell.number(payoff) for payoff in payoffs[: 1 if is_short else None]]
+    return numbers[0] if len(numbers) == 1 else tree.ListOf(NOWHERE, numbers, is_round=True)
+
+
+def _strategic(form: Strategic) -> list[tree.Statement]:
+    speller, payoffs, width = spell.Speller(form.players), form.matrix.fractions(), len(form.players)
+    is_short = width == 2 and not payoffs.sum(axis=0).any()
+    keyed = form.strategies[: max(width - 1, 1)]
+    keys = list(product(*([speller.label(label) for label in own.labels] for own in keyed)))
+    cells = payoffs.reshape(width, len(keys), -1).transpose(1, 2, 0).tolist()
+    rows = [
+        tree.Row(NOWHERE, key, [_cell(cell, is_short) for cell in row]) for key, row in zip(keys, cells, strict=True)
+    ]
+    players = [save.declaration("player", *pair, speller) for pair in zip(form.players, form.strategies, strict=True)]
+    return [*players, tree.TableStatement(NOWHERE, spell.word("payoffs"), rows)]
+
+
+class _Speller(spell.Speller):
+    """A payoff that another mentions stays `payoff(Name)`."""
+
+    def __init__(self, form: Sequential) -> None:
+        super().__init__({name.partition("[")[0] for name in form.variables} | form.variables.keys() | {"nothing"})
+        self.paid: dict[int, str] = {}
+
+    def value(self, value: Value) -> tree.Node:
+        if isinstance(value, Op) and id(value) in self.paid:
+            return spell.call("payoff", [self.variable(self.paid[id(value)])])
+        return super().value(value)
+
+
+def _sequential(form: Sequential, only: Sequence[str]) -> list[tree.Statement]:
+    speller, written = _Speller(form), list[tree.Statement]()
+    seated = [name for place, name in enumerate(form.players) if form.choices.get(name) == (place, (), True, None)]
+    for name in (name for name in form.players if seated and (not only or name in only)):
+        written += (
+            [save.declaration("player", name, form.variables[name].domain, speller)]
+            if name in seated
+            else _players([name])
+        )
+    written += [] if seated or only else _players(form.players)
+    for name in (name for name in form.variables if name not in seated and (not only or name in only)):
+        if (choice := form.choices.get(name)) is None:
+            written += save.statements(list(form.variables.values()), (), [name])
+            continue
+        if choice.options is None:
+            values = save.declaration("", name, form.variables[name].domain, speller).values  # type: ignore[attr-defined]
+        else:
+            is_plain = is_op(choice.options, "list") and not any(is_op(x, "when") for x in choice.options.args)
+            values = [speller.value(part) for part in (choice.options.args if is_plain else [choice.options])]
+        knowing = [speller.variable(other) for other in choice.knowing] or [spell.word("nothing")]
+        when = None if choice.when is True else speller.value(choice.when)
+        written.append(
+            tree.Choice(
+                NOWHERE, speller.variable(form.players[choice.player]), speller.variable(name), values, knowing, when
+            )
+        )
+    for name, clause in () if only else zip(form.players, form.payoffs, strict=True):
+        written.append(tree.Payoff(NOWHERE, speller.variable(name), bracketed(speller.value(clause.term))))
+        speller.paid.setdefault(id(clause.term), name)
+    return written
+
+
+def _turns(form: Turns, only: Sequence[str]) -> list[tree.Statement]:
+    process, speller = form.process, timed.speller_of(form.process)
+    names = [name for name in list(map(base_of, only)) or process.streams if name != TURN]
+    written = timed.statements(process, names) if names else []
+    _, start, step = timed.statements(process, [TURN])
+    if not only or TURN in only:
+        written += [rule for part, rule in (("start", start), ("next", step)) if only or part not in form.supplied]
+    if only:
+        return written
+    clauses = {
+        "require": form.requires,
+        "terminal": form.terminals,
+        "evaluate": [form.estimate] if form.estimate else [],
+    }
+    return [
+        *_players(form.players),
+        *written,
+        *(x.statement(word, speller) for word, own in clauses.items() for x in own),
+    ]
+
+
+class _Tree:
+    def __init__(self, form: Extensive) -> None:
+        self.players = form.players
+        self.tree = form.tree
+        self.speller = spell.Speller()
+        self.is_short = len(form.players) == 2 and not any(map(sum, form.tree.leaves))
+        self.is_search = list(form.players) == ["Max", "Min"]
+        self.uses = Counter(node for node in form.tree.nodes if isinstance(node, int))
+
+    def statements(self) -> list[tree.Statement]:
+        return [*_players([] if self.is_search else self.players), tree.Directive(NOWHERE, "tree", [self._node(0, ())])]
+
+    def _node(self, node: int, history: tuple[Value, ...]) -> tree.Node:
+        content, children = self.tree.nodes[node], self.tree.children[node]
+        if isinstance(content, tuple):
+            return _cell(content, self.is_short)
+        if len(history) >= _DEEPEST:
+            raise Unsupported(
+                f"a tree of more than {_DEEPEST} levels cannot be written as `.pm`", hint="save it as .efg"
+            )
+        keys: list[tree.Node | None]
+        callee: tree.Node
+        name: Value
+        if isinstance(content, Draw):
+            callee, name, labels = (
+                spell.word("chance"),
+                content.name or None,
+                content.labels or range(1, len(children) + 1),
+            )
+            keys = [spell.number(chance) for chance in content.chances]
+            if content.labels:
+                words = [
+                    tree.String(NOWHERE, x) if x in BUILTINS else self.speller.label(x) for x in map(label_text, labels)
+                ]
+                keys = [tree.Call(NOWHERE, word, [chance]) for word, chance in zip(words, keys, strict=True)]  # type: ignore[list-item]
+        else:
+            own = self.tree.sets[content]
+            callee = (
+                spell.word(("max", "min")[own.player])
+                if self.is_search
+                else self.speller.variable(self.players[own.player])
+            )
+            name, labels = (
+                None if self.uses[content] == 1 and own.decision == history_name(history) else own.decision,
+                own.moves.labels,
+            )
+            is_numbered = (
+                list(labels) == list(range(1, len(children) + 1)) and not own.moves.is_boolean and labels[0] is not True
+            )
+            keys = [None if is_numbered else self.speller.label(label) for label in labels]
+        branches = [self._node(child, (*history, label)) for child, label in zip(children, labels, strict=True)]
+        args = [
+            branch if key is None else tree.Entry(NOWHERE, key, branch)
+            for key, branch in zip(keys, branches, strict=True)
+        ]
+        return tree.Call(
+            NOWHERE, callee if name is None else tree.Index(NOWHERE, callee, [self.speller.label(name)]), args
+        )
