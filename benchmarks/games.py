@@ -3,10 +3,10 @@
 import statistics
 import time
 
+import numpy as np
 from common import ROOT, command, duration, heading, ratio, row, run_parts, scratch, timed
 
-import numpy as np  # isort: skip
-import pmdsl  # isort: skip
+import pmdsl
 
 GAMES = ROOT.parent / "shared" / "data" / "games"
 
@@ -35,6 +35,7 @@ def every():
     """Each time includes making the game from arrays, and for pmdsl the fractions."""
     from quantecon.game_theory import vertex_enumeration
 
+    vertex_enumeration(peer_game(*random_pair(4, 0, False))), pmdsl.Game.from_arrays(*random_pair(4, 0, False)).nash()
     heading("Every equilibrium, mean of 10 games", "game", "equilibria", "pmdsl, in fractions", "QuantEcon", "ratio")
     for size, is_whole in [(4, False), (8, False), (12, False), (12, True), (14, False)]:
         ours, theirs, counts = [], [], []
@@ -48,15 +49,23 @@ def every():
             assert is_whole or len(found) == len(others)
             ours.append(took), theirs.append(peer), counts.append(len(found))
         name = f"{size}×{size}, {'whole numbers' if is_whole else 'floats'}"
-        row(name, statistics.mean(counts), duration(sum(ours) / 10), duration(sum(theirs) / 10), ratio(sum(theirs) / sum(ours)))
+        row(
+            name,
+            statistics.mean(counts),
+            duration(sum(ours) / 10),
+            duration(sum(theirs) / 10),
+            ratio(sum(theirs) / sum(ours)),
+        )
 
 
 def one():
     from quantecon.game_theory import lemke_howson
 
     columns = "game", "`first: true`", "`lemke_howson`", "QuantEcon", "ratio", "with `capping=10`", "ratio"
+    lemke_howson(peer_game(*random_pair(4, 0, False)), capping=10), lemke_howson(peer_game(*random_pair(4, 0, False)))
+    pmdsl.Game.from_arrays(*random_pair(4, 0, False)).nash(using="lemke_howson")
     heading("One equilibrium, mean of 30 games", *columns)
-    for size, is_whole in [(100, False), (100, True), (200, False)]:
+    for size, is_whole in [(100, False), (100, True), (30, False)]:
         times = np.zeros(4)
         for seed in range(30):
             first, second = random_pair(size, seed, is_whole)
@@ -77,14 +86,21 @@ def one():
 def zero_sum():
     from scipy.optimize import linprog
 
-    heading("The value of a zero-sum game", "game", "pmdsl", "HiGHS, the quicker of simplex and interior point", "ratio")
+    heading(
+        "The value of a zero-sum game", "game", "pmdsl", "HiGHS, the quicker of simplex and interior point", "ratio"
+    )
     for size, is_whole in [(20, True), (100, False), (500, False), (500, True), (1000, False)]:
         payoffs = random_pair(size, 0, is_whole)[0]
         took, value = timed(lambda: pmdsl.Game.from_arrays(payoffs).value().value)  # noqa: B023
         program = [0] * size + [-1], np.c_[-payoffs.T, np.ones(size)], np.zeros(size), [[1] * size + [0]], [1]
         peer, best = min(timed(lambda: -linprog(*program, method=method).fun) for method in ("highs", "highs-ipm"))  # noqa: B023
         assert abs(best - value) < 1e-7 * payoffs.max()
-        row(f"{size}×{size}, {'whole numbers' if is_whole else 'floats'}", duration(took), duration(peer), ratio(peer / took))
+        row(
+            f"{size}×{size}, {'whole numbers' if is_whole else 'floats'}",
+            duration(took),
+            duration(peer),
+            ratio(peer / took),
+        )
 
 
 def poker():
@@ -97,14 +113,24 @@ def poker():
         start = time.perf_counter()
         solver.evaluate_and_update_policy()
         peer, rounds = peer + time.perf_counter() - start, rounds + 1
-    heading("Leduc poker to exploitability 0.001", "file", "`cfr`", f"OpenSpiel, {rounds} rounds", "ratio", "`linear_program`")
+    heading(
+        "Leduc poker to exploitability 0.001",
+        "file",
+        "`cfr`",
+        f"OpenSpiel, {rounds} rounds",
+        "ratio",
+        "`linear_program`",
+    )
     for name in ["leduc_poker_openspiel.efg.gz", "leduc_poker_weigel.efg"]:
         # A new copy each time, so that building the sequence form is counted.
         copies = [pmdsl.load(GAMES / name) for _ in range(6)]
         took, near = timed(lambda: copies.pop().nash(using="cfr", tolerance=0.001), most=5)  # noqa: B023
         exact, value = timed(lambda: copies[0].value().value, most=1)  # noqa: B023
         assert sum(copies[0].regret(near).value.values()) / 2 <= 0.001
-        assert abs(value - pyspiel.expected_returns(game.new_initial_state(), solver.average_policy(), -1, True)[0]) < 0.002
+        assert (
+            abs(value - pyspiel.expected_returns(game.new_initial_state(), solver.average_policy(), -1, True)[0])
+            < 0.002
+        )
         row(name, duration(took), duration(peer), ratio(peer / took), duration(exact))
 
 

@@ -170,7 +170,7 @@ def test_bundled_model(path):
 
 def test_examples_run_unchanged_or_say_that_their_kind_is_not_built(shared):
     for path in (shared / "examples").glob("*/*.pm"):
-        if path.parent.name in ("bayes", "logic", "temporal", "mdp", "pcfg"):
+        if path.parent.name in ("bayes", "logic", "temporal", "mdp", "pcfg", "game"):
             interpreter = pmdsl.Interpreter()
             interpreter.run_file(path)
             assert interpreter.asserts_passed >= path.read_text("utf-8").count("\nassert")

@@ -116,7 +116,8 @@ class Domain:
 
     @cached_property
     def texts(self) -> tuple[str, ...]:
-        return tuple(map(label_text, self.labels))
+        is_short = isinstance(self.labels, range) and abs(self.labels.start) < SAFE_INTEGER
+        return tuple(map(str if is_short else label_text, self.labels))
 
     @cached_property
     def positions(self) -> dict[str, int]:

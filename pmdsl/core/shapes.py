@@ -13,6 +13,8 @@ from pmdsl.core.arrays import Array
 from pmdsl.core.labels import Domain, Number, Value, column_of, exact_text, label_text
 from pmdsl.core.series import Series
 
+_PLAIN = (float, int)
+
 # From strongest to weakest.
 STATUSES = ("exact", "bounded", "sampled", "approximate", "learned", "unknown")
 
@@ -190,13 +192,13 @@ class ByLabel(dict[str, Value]):
 
 def to_python(value: Value, exact: bool = False) -> Value:
     """Plain dicts, lists and numbers, with a table as a dict of arrays. Fractions become floats unless `exact`."""
-    if type(value) in (float, int):
+    if type(value) in _PLAIN:
         return value
     if isinstance(value, Marginals):
         numbers = iter(value.flat if exact or set(map(type, value.flat)) == {float} else map(float, value.flat))
         return ByLabel(zip(value.keys.labels, [ByLabel(zip(d.texts, numbers)) for d in value.domains]))  # noqa: B905
     if isinstance(value, Record):
-        values = value.values if _are_plain(value.values) else [to_python(item, exact) for item in value.values]
+        values = [item if type(item) in _PLAIN else to_python(item, exact) for item in value.values]
         return ByLabel(zip(value.keys.texts, values, strict=True))
     if isinstance(value, Table):
         return ByLabel((name, _array(column, exact)) for name, column in value.columns.items())
@@ -248,10 +250,6 @@ def numbers_in(value: Value) -> Iterator[Value]:
             yield from numbers_in(item)
     else:
         yield value
-
-
-def _are_plain(values: Sequence[Value]) -> bool:
-    return set(map(type, values)) <= {float, int}
 
 
 def _array(column: Sequence[Value] | Array, exact: bool) -> Array:

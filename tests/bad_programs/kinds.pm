@@ -1,5 +1,5 @@
-game Coin {
-  player Ann: heads, tails
+rules Coin {
+  0.5 :: Heads
 }
-assert value() = 0
+assert P(Heads) = 0.5
 P(Rain) = 0.3; Rain ~ bernoulli(0.3)

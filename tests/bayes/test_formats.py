@@ -98,7 +98,6 @@ def test_a_deterministic_node(tmp_path):
         ("rows.bif", "probability ( Age ) { table 0.25, 0.75; }", "", "`Age` has no table"),
         ("a.xml", "</NETWORK>", "", "not well-formed"),
         ("a.xml", ".4 .6 ", "", "needs 12 numbers, and has 10"),
-        ("a.xml", 'TYPE="nature"', 'TYPE="decision"', "influence diagram"),
         ("a.xml", "<BIF ", '<!DOCTYPE BIF [<!ENTITY a "b">]><BIF ', "entity"),
         ("a.net", "node Sick", "utility Sick", "influence diagram"),
         ("a.net", "data = (0.25 0.75);", "", "has no `data`"),

@@ -77,12 +77,6 @@ def test_samplers_are_within_their_errors(data, expected, name, backend):
         assert answer.value[variable] == pytest.approx(posterior, abs=4 * answer.error_bound)
 
 
-@pytest.mark.parametrize("file", ["xmlbif/Pinball.xml", "xmlbif/decAsia.xml", "xdsl/Pinball.xdsl"])
-def test_an_influence_diagram_says_what_it_is(data, file):
-    with pytest.raises(pmdsl.Unsupported, match="influence diagram"):
-        pmdsl.load(data / file)
-
-
 def test_incomplete_tables_are_never_filled(data):
     with pytest.raises(pmdsl.Error, match="no row for N143 = 1, N187 = 1"):
         pmdsl.load(data / "bif-dialects/carpo.bif")

@@ -126,6 +126,8 @@ class Matrix:
                 own.min() >= 0 and abs(own.sum() - 1) <= NEAR and each.max() - each @ own <= NEAR
                 for own, each in zip(profile, earned, strict=True)
             )
+        if all(1 in own and np.count_nonzero(own) == 1 for own in profile):
+            return all(best[tuple(own.argmax() for own in profile)] for best in self.best_responses)
         for player, own in enumerate(profile):
             used, whole_earned = own.nonzero()[0], self._whole_earnings(player, profile)[0]
             if own[used].sum() != 1 or own[used].min() < 0 or whole_earned[used].min() < whole_earned.max():
@@ -133,6 +135,12 @@ class Matrix:
         return True
 
     def _whole_earnings(self, player: int, profile: Profile) -> tuple[Array, int]:
+        if self.has_floats and "exact" not in vars(self):
+            # Only the payoffs that are met need to be spelt out.
+            used_by = [np.arange(len(own)) if at == player else own.nonzero()[0] for at, own in enumerate(profile)]
+            return self.kept(used_by).exact._whole_earnings(
+                player, [x[at] for x, at in zip(profile, used_by, strict=True)]
+            )
         numbers, scale = self.exact.numbers[player], self.exact.scale
         mixtures = list(profile)
         for other in (other for other in self.players if other != player):

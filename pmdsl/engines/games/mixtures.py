@@ -40,7 +40,7 @@ def confirmed(game: Matrix, profile: Sequence[Floats], context: Context) -> Prof
     supports = [np.flatnonzero(own > NEAR).tolist() for own in profile]
     mixers = [player for player in game.players if len(supports[player]) > 1]
     exact: list[Array] = [certain(len(own), int(own.argmax())) for own in profile]
-    for player in mixers:
+    for player in mixers if len(mixers) > 2 else ():
         exact[player][supports[player]] = [
             Fraction(chance).limit_denominator(_SHORT_DENOMINATOR) for chance in profile[player][supports[player]]
         ]

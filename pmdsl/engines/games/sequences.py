@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from pmdsl.engines.games.matrix import Profile, certain
 from pmdsl.engines.games.tree import Draw, Tree
 from pmdsl.engines.programs.equations import whole
 from pmdsl.engines.programs.systems import NEAR
+
+# A chance as two integers, which multiply far faster than a fraction does.
+_Ratio: TypeAlias = tuple[int, int]
+_Leaf: TypeAlias = tuple[_Ratio, tuple[Number, ...]]
 
 
 class Sequences:
@@ -29,8 +34,8 @@ class Sequences:
         self.players = tree.players
         self.size = len(tree.players)
         firsts: dict[tuple[int, int], int] = {}
-        paid: dict[tuple[int, ...], list[tuple[Number, tuple[Number, ...]]]] = {}
-        paths: list[tuple[tuple[int, ...], Number]] = [(tuple(tree.players), 1)] * len(tree.nodes)
+        paid: dict[tuple[int, ...], list[_Leaf]] = {}
+        paths: list[tuple[tuple[int, ...], _Ratio]] = [(tuple(tree.players), (1, 1))] * len(tree.nodes)
         for node, (content, children) in enumerate(zip(tree.nodes, tree.children, strict=True)):
             own, chance = paths[node]
             if node % 4096 == 0:
@@ -38,7 +43,10 @@ class Sequences:
             if isinstance(content, tuple):
                 paid.setdefault(own, []).append((chance, content))
             elif isinstance(content, Draw):
-                paths[children.start : children.stop] = [(own, chance * p) for p in content.chances]
+                top, bottom = chance
+                paths[children.start : children.stop] = [
+                    (own, (top * p.numerator, bottom * p.denominator)) for p in content.chances
+                ]
             else:
                 player = tree.sets[content].player
                 first = firsts.setdefault((content, own[player]), self.size)
@@ -57,9 +65,11 @@ class Sequences:
         self.cells: Ints = np.array(list(paid)).T.copy()
         self._weigh(list(paid.values()))
 
-    def _weigh(self, paid: Sequence[Sequence[tuple[Number, tuple[Number, ...]]]]) -> None:
+    def _weigh(self, paid: Sequence[Sequence[_Leaf]]) -> None:
         leaves, starts = [leaf for own in paid for leaf in own], offsets(np.array([len(own) for own in paid]))[:-1]
-        chances, unit = whole(chance for chance, _ in leaves)  # type: ignore[misc]
+        ratios = {ratio: Fraction(*ratio) for ratio in {ratio for ratio, _ in leaves}}
+        tops, unit = whole(ratios.values())
+        chances = list(map(dict(zip(ratios, tops, strict=True)).__getitem__, (ratio for ratio, _ in leaves)))
         payoffs, scale = whole(payoff for _, own in leaves for payoff in own)  # type: ignore[misc]
         weights, table = np.array(chances, object), np.array(payoffs, object).reshape(len(leaves), -1).T
         self.scale = unit * scale
@@ -92,11 +102,13 @@ class Sequences:
 
     def profile(self, weights: Array) -> list[Array]:
         """The behaviour that plays sequences in proportion to these weights, and the first move where all are 0."""
-        profile = [certain(own.moves.size, 0).astype(weights.dtype) for own in self.tree.sets]
+        listed, is_exact = weights.tolist(), weights.dtype == object
+        rows: dict[int, Array] = {}
         for own, (_, first, end) in zip(self.sets, self.blocks.tolist(), strict=True):
-            if total := weights[first:end].sum():
-                profile[own] = weights[first:end] / (Fraction(total) if weights.dtype == object else total)
-        return profile
+            if total := sum(listed[first:end]):
+                rows[own] = weights[first:end] / (Fraction(total) if is_exact else total)
+        sets = enumerate(self.tree.sets)
+        return [rows[at] if at in rows else certain(own.moves.size, 0).astype(weights.dtype) for at, own in sets]
 
     def earnings(self, player: int, profile: Profile) -> tuple[Array, Array]:
         """What each sequence of the player earns at once against the others, and every sequence's chance."""

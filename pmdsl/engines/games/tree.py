@@ -26,7 +26,7 @@ class Draw:
 
     __slots__ = ("chances", "labels", "name")
 
-    def __init__(self, chances: Sequence[Number], labels: Sequence[Value] | None = None, name: str = "") -> None:
+    def __init__(self, chances: Sequence[Value], labels: Sequence[Value] | None = None, name: str = "") -> None:
         self.chances = chances
         self.labels = labels
         self.name = name

@@ -25,6 +25,8 @@ class TooDear(Exception):
 def whole(numbers: Iterable[Exact]) -> tuple[list[int], int]:
     """The numbers over their common denominator, and that denominator."""
     listed = list(numbers)
+    if Fraction not in set(map(type, listed)):
+        return listed, 1  # type: ignore[return-value]
     scale = math.lcm(*{number.denominator for number in listed})
     return [number.numerator * (scale // number.denominator) for number in listed], scale
 
@@ -61,9 +63,9 @@ def solution(
             effort -= (len(pivot) + len(rows[other])) * (1 + (pivot[lead].bit_length() >> 7)) ** 2
             if effort < 0:
                 raise TooDear
-            rows[other] = _without(lead, rows[other], pivot)
-            for unknown in pivot:
-                (holders[unknown].add if unknown in rows[other] else holders[unknown].discard)(other)
+            rows[other] = _without(lead, before := rows[other], pivot)
+            for unknown in before.keys() ^ rows[other].keys():
+                holders[unknown] ^= {other}
     return _substituted(solved, guess)
 
 

@@ -15,6 +15,7 @@ from pmdsl.core.arrays import Array, Flags, Ints
 from pmdsl.core.kernel import Kernel, helper
 
 DONE, STUCK = -1, -2
+_FRESH = 8
 
 
 @helper
@@ -127,37 +128,63 @@ def follow(
 
 
 @helper
-def _move_to(table: Array, basics: Ints, others: Ints, places: Ints, zeros: Flags, span: Any) -> Any:
-    """Pivot from the origin to the basis whose other variables are `zeros`.
+def _reset(start: Array, table: Array, basics: Ints, others: Ints, places: Ints) -> None:
+    width = len(others)
+    for j in range(width):
+        others[j], places[j] = j, -1 - j
+    for i in range(len(basics)):
+        basics[i], places[width + i] = width + i, i
+    for i in range(len(start)):
+        for j in range(width + 1):
+            table[i, j] = start[i, j]
 
-    If the first entries are multiples of 1/`span`, the new ones are multiples of 1 over what this gives.
-    """
-    fineness, width = span, len(others)
-    for column in range(width):
-        if not zeros[column]:
+
+@helper
+def _move_to(table: Array, basics: Ints, others: Ints, places: Ints, zeros: Flags, least: Any) -> Any:
+    """Pivot to the basis whose other variables are `zeros`. Gives the product of the pivots, or 0 if one is tiny."""
+    product = least - least + 1
+    for column in range(len(others)):
+        if not zeros[others[column]]:
             row = -1
             for i in range(len(basics)):
-                is_due = basics[i] >= width and zeros[basics[i]]
-                if is_due and (row < 0 or abs(table[i, column]) > abs(table[row, column])):
+                if zeros[basics[i]] and (row < 0 or abs(table[i, column]) > abs(table[row, column])):
                     row = i
-            if abs(table[row, column]) * 10**9 <= (span > 0):
-                return -1
-            fineness = min(fineness * span * abs(table[row, column]), 1e30)
+            if abs(table[row, column]) <= least:
+                return least - least
+            product *= abs(table[row, column])
             _pivot(table, basics, others, places, row, column)
-    return fineness
+    return product
+
+
+@helper
+def _rank(table: Array, rates: Array, leaders: Ints) -> None:
+    """For all columns at once: the two highest rates at which they use up a row, and the row of the highest.
+
+    This has no branch to mispredict, so it is several times as quick as `_leaving`. No row may be 0 already.
+    """
+    inverses = rates[2]
+    for i in range(len(table) - 1):
+        inverses[i] = 1 / table[i, len(leaders)]
+    for j in range(len(leaders)):
+        highest = second = table[0, 0] - table[0, 0]
+        leader = 0
+        for i in range(len(table) - 1):
+            rate = table[i, j] * inverses[i]
+            leader = i if rate > highest else leader
+            second, highest = max(second, min(rate, highest)), max(highest, rate)
+        rates[0, j], rates[1, j], leaders[j] = highest, second, leader
 
 
 @helper
 def _is_child(table: Array, basics: Ints, others: Ints, row: int, column: int, tolerance: Any) -> int:
     """1 if the simplex method, by least index, would undo this pivot at once. -1 if that is too close to call."""
-    share, verdict = table[-1, column] / table[row, column], 1
+    share = table[-1, column] / table[row, column]
+    margin, leaver = tolerance * (1 - share), basics[row]
+    steepest = share - margin
     for j in range(len(others)):
-        if j != column and others[j] < basics[row]:
-            slope, margin = table[-1, j] - share * table[row, j], tolerance * (1 - share)
-            if slope > margin:
-                return 0
-            verdict = -1 if slope > -margin else verdict
-    return verdict
+        slope = table[-1, j] - share * table[row, j]
+        steepest = max(steepest, slope if (j != column) & (others[j] < leaver) else share - margin)
+    return 0 if steepest > margin else -1 if steepest > -margin else 1
 
 
 @Kernel
@@ -170,31 +197,35 @@ def explore(start: Array, stack: Flags, height: int, found: Flags, sure: Flags, 
     table, rows, width = start.copy(), len(start) - 1, start.shape[1] - 1
     basics, others, ties = np.empty(rows, np.int64), np.empty(width, np.int64), np.empty(rows, np.int64)
     places, zeros, taken = np.empty(rows + width, np.int64), stack[0].copy(), 0
+    rates, leaders = np.zeros((3, max(rows, width)), start.dtype), np.zeros(width, np.int64)
+    cells, age, determinant, largest = table.ravel(), 0, noise, noise
     while 0 < height <= len(stack) - width and taken < len(found):
         height -= 1
         for j in range(rows + width):
             zeros[j] = found[taken, j] = stack[height, j]
-            places[j] = -1 - j if j < width else j - width
-        for j in range(width):
-            others[j] = j
-        for i in range(rows + 1):
-            for j in range(width + 1):
-                table[i, j] = start[i, j]
-        for i in range(rows):
-            basics[i] = width + i
-        # Starting from the origin each time keeps rounding errors from adding up.
-        fineness, largest = _move_to(table, basics, others, places, zeros, span), noise - noise
-        for i in range(rows):
-            for j in range(width):
-                largest = max(largest, abs(table[i, j]))
+        # Neighbours on the stack are a pivot or two apart. Going back to the origin keeps errors from adding up.
+        if age % _FRESH == 0:
+            _reset(start, table, basics, others, places)
+            age, determinant, largest = 0, noise - noise + 1, noise - noise
+        determinant *= _move_to(table, basics, others, places, zeros, noise * 10**7)
+        for j in range(rows * (width + 1)):
+            largest = max(largest, abs(cells[j]))
         tolerance, slack = noise * (1 + largest) * (1 + largest), noise - noise
-        below, is_sure = height, fineness >= 0
+        below, is_sure = height, determinant > 0
+        lowest = table[0, width]
         for i in range(rows):
+            lowest = min(lowest, table[i, width])
             if table[i, width] <= tolerance:
                 found[taken, basics[i]], slack = True, tolerance
+        if lowest > tolerance:
+            _rank(table, rates, leaders)
         for column in range(width if is_sure else 0):
             if table[rows, column] < -tolerance:
-                row, margin = _leaving(table, places, ties, column, tolerance)
+                row, margin = leaders[column], noise - noise
+                # The gap between the two rates, as what is left in the rival row, must be clear of the tolerance.
+                best = rates[0, column]
+                if lowest <= tolerance or (best - rates[1, column]) * lowest <= tolerance * (2 + 2 * best):
+                    row, margin = _leaving(table, places, ties, column, tolerance)
                 verdict = _is_child(table, basics, others, row, column, tolerance) if row >= 0 else -1
                 slack, is_sure = max(slack, margin), is_sure and verdict >= 0
                 if verdict > 0:
@@ -204,11 +235,21 @@ def explore(start: Array, stack: Flags, height: int, found: Flags, sure: Flags, 
                     height += 1
             elif table[rows, column] < tolerance:
                 is_sure = False
-        # A number that near to 0 is 0, if no other multiple of 1/fineness is so near.
+        # Every entry is a multiple of 1/fineness, so one that is nearer than that to 0 is 0.
+        fineness = determinant * span
+        for j in range(width if slack > 0 else 0):
+            fineness = fineness if zeros[j] else min(fineness * span, 1e30)
         sure[taken] = is_sure and slack * (1 + largest) * fineness < 0.25
+        age = age + 1 if sure[taken] else 0 if age else _FRESH
         if not sure[taken]:
             height = below
             for j in range(rows + width):
                 found[taken, j] = zeros[j]
+        if age == 0:
+            # It may be settled from a fresh start.
+            for j in range(rows + width):
+                stack[height, j] = zeros[j]
+            height += 1
+            continue
         taken += 1
     return height, taken

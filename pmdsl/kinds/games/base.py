@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from pmdsl.core.collector import collector_paused
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, Unsupported, count, unknown
 from pmdsl.core.labels import Domain, Value, label_text
@@ -63,7 +64,8 @@ class GameModel(Model):
 
     @classmethod
     def read(cls, reader: Any, path: Path, context: Context, current: Model | None) -> Self:
-        name, form = reader.read(path, context)
+        with collector_paused():
+            name, form = reader.read(path, context)
         return cls(name, form, context)
 
     @classmethod

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from pmdsl.core.collector import collector_paused
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Unsupported
 from pmdsl.core.labels import Domain, Value, label_text
@@ -38,7 +39,8 @@ class Views:
         if isinstance(form, Sequential):
             from pmdsl.kinds.games.unfold import unfolded
 
-            return unfolded(form, self.context)
+            with collector_paused():
+                return unfolded(form, self.context)
         if isinstance(form, Turns):
             from pmdsl.engines.games.search import written_out
 
@@ -55,7 +57,8 @@ class Views:
     def sequences(self) -> Sequences:
         from pmdsl.engines.games.sequences import Sequences
 
-        return Sequences(self.tree, self.context)
+        with collector_paused():
+            return Sequences(self.tree, self.context)
 
     @cached_property
     def strategic(self) -> Strategic:

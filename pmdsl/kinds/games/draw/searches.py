@@ -16,6 +16,7 @@ from pmdsl.kinds.games.model import TURN, Turns
 from pmdsl.kinds.games.views import Views
 
 _MOST_NODES, _MOST_POSITIONS, _MOST_VARIABLES = 70, 45, 6
+_FEW_NODES = 12
 _SHAPES = ("triangle", "invtriangle", "circle", "plain")
 
 
@@ -32,7 +33,7 @@ def _drawn(
     views: Views, nodes: Sequence[Shown], visits: Mapping[Path, Visit] | None, caption: Sequence[str]
 ) -> Diagram:
     diagram = drawing.new_diagram(len(nodes), caption)
-    diagram.graph_attr.update(ordering="out", nodesep="0.15", splines="line")
+    diagram.graph_attr.update(ordering="out", nodesep="0.2" if len(nodes) > _FEW_NODES else "0.4", splines="line")
     diagram.edge_attr.update(arrowhead="none", fontsize="10", fontname="Helvetica")
     by_path, line = {node.path: node for node in nodes}, set[Path]([()])
     seen = visits or {}

@@ -1,4 +1,4 @@
-"""The game tree, from left to right. A dashed line joins the nodes of an information set."""
+"""The game tree, from left to right. The nodes of an information set share a dashed line and a number."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ from pmdsl.kinds.games.profiles import shown
 from pmdsl.kinds.games.views import UNCHOSEN, Views
 
 _MOST_NODES = 160
-_COLUMN, _ROW, _BOW = 150, 24, 0.22
+_COLUMN, _ROW, _BOW = 130, 24, 0.1
 
 
 def tree(views: Views, profile: Profile | None, caption: Sequence[str]) -> Diagram:
     """With a profile, the moves that it makes are bold, and each node shows what is expected there."""
     game = views.tree
     depths = _top(game)
-    places, values = _places(game, depths), game.values(profile) if profile else None
+    places, values = _places(views, depths), game.values(profile) if profile else None
     notes = [f"the first {len(depths):,} of {len(game.nodes):,} nodes"] * (len(depths) < len(game.nodes))
     if isinstance(views.form, Sequential):
         from pmdsl.kinds.games.unfold import hidden_variables
@@ -36,6 +36,10 @@ def tree(views: Views, profile: Profile | None, caption: Sequence[str]) -> Diagr
     diagram.graph_attr.update(layout="nop2", splines="line")
     diagram.edge_attr.update(arrowhead="none", fontsize="10", fontname="Helvetica")
     members: dict[int, list[int]] = {}
+    for node in (node for node in places if isinstance(game.nodes[node], int)):
+        members.setdefault(game.nodes[node], []).append(node)  # type: ignore[arg-type]
+    shared = [own for own, nodes in members.items() if len(nodes) > 1]
+    numbers = {own: number for number, own in enumerate(shared, 1)} if len(shared) > 1 else {}
     for node, (x, y) in places.items():
         content, is_cut = game.nodes[node], bool(game.children[node]) and game.children[node][0] not in depths
         if isinstance(content, tuple):
@@ -44,6 +48,7 @@ def tree(views: Views, profile: Profile | None, caption: Sequence[str]) -> Diagr
             diagram.node(str(node), f"<{text}>", shape="plain", pos=f"{x + width / 2},{y}")
             continue
         name, colour = _mover(views, content)
+        name += f" #{numbers[content]}" if isinstance(content, int) and content in numbers else ""
         below = (
             f'<BR/><FONT POINT-SIZE="9">{_payoffs(views, values[node])}</FONT>'
             if values and (is_cut or _is_whole(views))
@@ -67,8 +72,6 @@ def tree(views: Views, profile: Profile | None, caption: Sequence[str]) -> Diagr
             fontsize="10",
             **shape,
         )
-        if isinstance(content, int):
-            members.setdefault(content, []).append(node)
         for move, child in enumerate(() if is_cut else game.children[node]):
             _branch(diagram, views, profile, node, move, child, places)
     for number, nodes in members.items():
@@ -97,8 +100,9 @@ def _top(game: Tree) -> dict[int, int]:
     return depths
 
 
-def _places(game: Tree, depths: dict[int, int]) -> dict[int, tuple[float, float]]:
+def _places(views: Views, depths: dict[int, int]) -> dict[int, tuple[float, float]]:
     """Leaves go down the page in order, and a parent sits level with the middle of its children."""
+    game = views.tree
     heights, order, pending, rows = dict[int, float](), [], [0], 0.0
     while pending:
         order.append(node := pending.pop())
@@ -107,8 +111,11 @@ def _places(game: Tree, depths: dict[int, int]) -> dict[int, tuple[float, float]
             heights[node], rows = -rows * _ROW, rows + (1.4 if game.children[node] else 1)
     for node in (node for node in reversed(order) if node not in heights):
         heights[node] = (heights[game.children[node][0]] + heights[game.children[node][-1]]) / 2
-    longest = max((len(text) for own in game.sets[:_MOST_NODES] for text in own.moves.texts), default=0)
-    return {node: (depths[node] * (_COLUMN + 5 * min(max(longest - 6, 0), 30)), heights[node]) for node in order}
+    inner = [content for node in order if not isinstance(content := game.nodes[node], tuple)]
+    moves = [x for own in inner for x in ((own.labels or ()) if isinstance(own, Draw) else game.sets[own].moves.labels)]
+    texts = [map(label_text, moves), (_mover(views, own)[0] for own in inner)]
+    column = _COLUMN + sum(4.5 * min(max(map(len, own), default=0), 40) for own in texts)
+    return {node: (depths[node] * column, heights[node]) for node in order}
 
 
 def _mover(views: Views, content: int | Draw) -> tuple[str, str]:
@@ -154,7 +161,8 @@ def _branch(
     # An elbow leaves a level stretch for the label.
     corners = [(x, y), (x + 45, far_y), (end, far_y)]
     points = [corners[0], *(point for a, b in pairwise(corners) for point in (a, b, b))]
-    middle = (x + 45 + end - 22 * (not isinstance(views.tree.nodes[child], tuple))) / 2
+    after = views.tree.nodes[child]
+    middle = (x + 45 + end - (0 if isinstance(after, tuple) else 16 + 3 * len(_mover(views, after)[0][:40]))) / 2
     diagram.edge(
         str(node),
         str(child),
@@ -169,8 +177,8 @@ def _branch(
 
 def _join(diagram: Diagram, a: int, b: int, places: dict[int, tuple[float, float]], colour: str) -> None:
     (x, y), (far_x, far_y) = places[a], places[b]
-    bow = min(25 + _BOW * (y - far_y), 70)
-    points = [(x, y), (x + bow, y - (y - far_y) / 4), (far_x + bow, far_y + (y - far_y) / 4), (far_x, far_y)]
+    bow = min(10 + _BOW * (y - far_y), 60)
+    points = [(x, y), (x - bow, y - (y - far_y) / 4), (far_x - bow, far_y + (y - far_y) / 4), (far_x, far_y)]
     diagram.edge(str(a), str(b), color=colour, style="dashed", pos=_spline(points))
 
 

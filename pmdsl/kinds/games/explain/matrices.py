@@ -151,7 +151,7 @@ def replies(views: Views, given: Given) -> Iterator[Step]:
             for x in order
         ]
         yield Step(
-            f"What each strategy of {views.players[player]} earns against {profile_text(views, given.profile, player)}:",
+            f"What {views.players[player]} would earn against {profile_text(views, given.profile, player)}:",
             aligned(rows),
         )
 
@@ -162,7 +162,7 @@ def profile_text(views: Views, profile: Profile, without: int | None = None) -> 
 
 
 def _conditions(views: Views, profile: Profile, found: Found) -> Iterator[str]:
-    """For each player, the equations that make their strategies earn the same, and what the unused ones would earn."""
+    """For each player, the equations that level their strategies, and what the unused ones would earn."""
     game, supports = views.matrix, [own.nonzero()[0].tolist() for own in profile]
     for player, name in enumerate(views.players):
         earned, used = game.earnings(player, profile).tolist(), supports[player]
@@ -170,10 +170,8 @@ def _conditions(views: Views, profile: Profile, found: Found) -> Iterator[str]:
         if len(used) > 1 and not found.approached:
             yield f"{name} mixes, so each strategy in use must earn the same, v:"
             yield from (f"  {line}" for line in _equations(views, player, profile, supports))
-        other = f", and {listing([f'{_number(views, earned[x])} by {_text(views, player, x)}' for x in rest])}" * bool(
-            rest
-        )
-        yield f"{name} gets {_number(views, game.payoffs(profile)[player])}{other.replace(', and', ', against', 1)}"
+        others = listing([f"{_number(views, earned[x])} by {_text(views, player, x)}" for x in rest])
+        yield f"{name} gets {_number(views, game.payoffs(profile)[player])}{others and f', against {others}'}"
 
 
 def _equations(views: Views, player: int, profile: Profile, supports: Sequence[list[int]]) -> Iterator[str]:

@@ -83,7 +83,14 @@ def _decisions(views: Views, profile: Profile, title: str, players: Sequence[int
         for x in players
     }
     rows = [("player", "decision", "reached", "each move earns", "plays")]
-    for number in list(members)[:_MOST_SETS][:: -1 if is_backward else 1]:
+    stages = {own: at for at, own in enumerate(dict.fromkeys((x.player, x.decision) for x in tree.sets))}
+
+    def order(number: int) -> tuple[object, ...]:
+        own, variables = tree.sets[number], getattr(views.form, "variables", {})
+        seen = (variables[name].domain.find(x) or 0 for name, x in zip(own.known, own.seen, strict=True))
+        return stages[own.player, own.decision] * (-1 if is_backward else 1), *seen
+
+    for number in sorted(list(members)[:_MOST_SETS], key=order):
         own, nodes = tree.sets[number], members[number]
         chance = sum(reached[node] for node in nodes)
         weights = [1] if len(nodes) == 1 else [(reached if chance else beliefs[own.player])[node] for node in nodes]

@@ -12,6 +12,7 @@ from pathlib import Path
 from pmdsl.core import files, limits
 from pmdsl.core.errors import Error, count
 from pmdsl.core.labels import Domain, Number, exact_text
+from pmdsl.core.operations import tidy
 from pmdsl.core.source import Span
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}"]|[^\s{}",]+', re.DOTALL)
@@ -90,7 +91,7 @@ class Reader:
         if token not in self._numbers:
             if not _NUMBER.fullmatch(token):
                 raise self.expected("a number")
-            self._numbers[token] = int(token) if token.lstrip("-").isdigit() else Fraction(token)
+            self._numbers[token] = int(token) if token.lstrip("-").isdigit() else tidy(Fraction(token))
         self.place += 1
         return self._numbers[token]
 
