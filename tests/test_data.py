@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, LimitReached, TimedOut
 from pmdsl.core.series import Blank
+from pmdsl.data import table as tables
 from pmdsl.data.reading import read
 
 
@@ -293,3 +294,36 @@ def test_limits(load, name, text):
     late.deadline = 0
     with pytest.raises(TimedOut):
         load(text, name, late)
+
+
+def outcome(load, content):
+    try:
+        return {name: (column.spelt(), column.labels) for name, column in load(content).columns.items()}
+    except Error as error:
+        return str(error), error.span and error.span.line
+
+
+PIECES = ["a", "b", "é", "", " ", "7", "?", "a long label", "a long lapel", '"a"', '"x,\ny"', '"q""q"', '""', '5" x']
+
+
+@given(
+    st.integers(1, 3),
+    st.lists(st.lists(st.sampled_from(PIECES), min_size=3, max_size=3), min_size=1, max_size=25),
+    st.sampled_from(["", "", "\n", "a,b,c,d\n", '"open\n', '"a"b,c\n', ' "a" ,b\n']),
+    st.sampled_from([1, 30, 1000]),
+)
+def test_the_fast_path_gives_what_the_csv_module_does(load, width, rows, fault, stretch):
+    lines = [",".join(row[:width]) + "\n" for row in [["X", "Y", "Z"], *rows]]
+    lines.insert(len(lines) // 2 + 1, fault)
+    slow = outcome(load, "".join(lines))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tables, "pays", lambda characters: True)
+        patch.setattr(tables, "_STRETCH", stretch)
+        assert repr(outcome(load, "".join(lines))) == repr(slow)
+
+
+def test_a_large_table_keeps_every_distinct_cell(load, kernels):
+    names = [f"patient number {number * 7919 % 40_000}" for number in range(40_000)]
+    table = load("name,ill\n" + "".join(f"{name},{'xy'[len(name) % 2]}\n" for name in names))
+    assert lists(table) == {"name": names, "ill": ["xy"[len(name) % 2] for name in names]}
+    assert table.columns["ill"].cells.itemsize == 1

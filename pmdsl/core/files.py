@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -33,15 +34,23 @@ def real(path: Path) -> Path:
 
 def read_bytes(path: Path) -> bytes:
     """The file's bytes, unpacked if its name ends in `.gz`."""
+    with reading(path) as (stream, file):
+        return read_stream(stream, str(path), os.fstat(file.fileno()).st_size)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+    """A stream of the file's bytes, unpacked if its name ends in `.gz`, and the file itself."""
     try:
         with open(path, "rb") as file:
             if not path.name.lower().endswith(".gz"):
-                return read_stream(file, str(path))
+                yield file, file
+                return
             import gzip
             import zlib
 
             try:
-                return read_stream(cast(BinaryIO, gzip.GzipFile(fileobj=file)), str(path))
+                yield cast(BinaryIO, gzip.GzipFile(fileobj=file)), file
             except (EOFError, zlib.error, gzip.BadGzipFile):
                 raise Error(f"cannot read {path}: it is not a whole gzip file") from None
     except FileNotFoundError:
@@ -53,9 +62,10 @@ def read_bytes(path: Path) -> bytes:
         raise Error(f"cannot read {path}: {_cause(error)}") from None
 
 
-def read_stream(stream: BinaryIO, name: str) -> bytes:
+def read_stream(stream: BinaryIO, name: str, expected: int = 0) -> bytes:
+    """All of a stream. What is `expected` comes in one piece, which need not be copied."""
     pieces, size = [], 0
-    while piece := stream.read(2**16 if size < 2**16 else 2**22):
+    while piece := stream.read(max(2**16 if size < 2**16 else 2**22, min(expected, limits.FILE_BYTES + 1) - size)):
         pieces.append(piece)
         if (size := size + len(piece)) > limits.FILE_BYTES:
             raise LimitReached(f"{name} is too large: the limit is {format_size(limits.FILE_BYTES)}, unpacked")
@@ -87,10 +97,13 @@ def foreign_text(name: str, data: bytes) -> Source:
 
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace the file in one step, so that a failed write leaves the old one whole."""
-    if path.name.lower().endswith(".gz"):
-        import gzip
+    write_pieces(path, [data])
 
-        data = gzip.compress(data, mtime=0)
+
+def write_pieces(path: Path, pieces: Iterable[bytes]) -> None:
+    """`write_atomically` for what is made a piece at a time."""
+    if path.name.lower().endswith(".gz"):
+        pieces = _packed(pieces)
     try:
         target = real(path)
         if target.exists() and not target.is_file():
@@ -102,7 +115,7 @@ def write_atomically(path: Path, data: bytes) -> None:
             with open(draft, "xb") as file:
                 if target.exists():
                     draft.chmod(target.stat().st_mode)
-                file.write(data)
+                file.writelines(pieces)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(target)
@@ -110,6 +123,14 @@ def write_atomically(path: Path, data: bytes) -> None:
             draft.unlink(missing_ok=True)
     except (OSError, ValueError) as error:
         raise Error(f"cannot write {path}: {_cause(error)}") from None
+
+
+def _packed(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    import zlib
+
+    packer = zlib.compressobj(wbits=16 + zlib.MAX_WBITS)
+    yield from map(packer.compress, pieces)
+    yield packer.flush()
 
 
 def _cause(error: Exception) -> str:

@@ -15,6 +15,7 @@ from pmdsl.core.errors import Error
 from pmdsl.core.labels import Value, label_of
 from pmdsl.core.series import Blank, Series
 from pmdsl.core.source import Span
+from pmdsl.data.codes import narrow
 
 GAPS = frozenset(("", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN"))
 # Typographic signs and spaces, and full-width digits.
@@ -86,7 +87,8 @@ class Column:
             # True and 1 would be one key.
             merged.append(places.setdefault((label,) if type(label) is bool else label, len(places)))
         labels = [key[0] if type(key) is tuple else key for key in places]
-        return Series(np.array(merged, np.int64)[self.codes], labels)
+        is_same = len(labels) == len(merged)
+        return Series(self.codes if is_same else np.array(merged, narrow(len(labels)))[self.codes], labels)
 
     def _with_points(self, file_marks: set[str], separator: str) -> list[str]:
         """The numbers as Python spells them."""

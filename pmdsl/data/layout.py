@@ -6,7 +6,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import compress, dropwhile, islice
 from typing import Any
 
@@ -17,6 +17,7 @@ from pmdsl.data.cells import GAPS, spells_number
 
 ONE_COLUMN = "\x1f"  # a separator that no text holds
 _SAMPLE = 200
+_TAIL = 2**20
 _QUOTED = r'"(?:[^"]++|"")*+"'
 # Comments, Excel's `sep=` line, and the fence of a block copied from Markdown.
 _ABOVE = re.compile(r'(?:[^\S\n]*+(?:(?:"?#(?!\s*[,;\t|"])|```).*|"?sep=(.)"?[,;\t ]*)?(?:\n|\Z))*', re.IGNORECASE)
@@ -28,43 +29,50 @@ class Layout:
         above = _ABOVE.match(source.text)
         assert above
         self.skipped = above[0].count("\n")
-        text = source.text[above.end() :].rstrip("\n\x1a").removesuffix("\n```").replace("\xa0", " ")
-        self.separator = above[1] or _separator(text[:200_000])
+        text = source.text[above.end() :].replace("\xa0", " ")
+        # A large text is not copied to cut off its end.
+        self.end = len(text) - len(tail := text[-_TAIL:]) + len(tail.rstrip("\n\x1a").removesuffix("\n```"))
+        self.separator = above[1] or _separator(text[: min(self.end, 200_000)])
         if self.separator in '" ':
             raise Error("cells are separated by commas, semicolons, tabs or `|`", source.line(1))
-        # The csv module refuses spaces after a closing quote, and keeps a quote after other spaces than its own.
-        mark = re.escape(self.separator)
-        pad = rf"[^\S\n{mark}]"
-        if '"' in text and re.search(rf'"(?:{pad}+(?:{mark}|\n|\Z)|(?<={pad}"))', text):
-            text = re.sub(rf"(?<![^\n{mark}]){pad}*+({_QUOTED}){pad}*", r"\1", text)
+        if '"' in text:
+            text = unpadded(text[: self.end], self.separator)
+            self.end = len(text)
         self.text, self.first = text, 0
-        sample = [[cell.strip() for cell in row] for row in islice(self.rows(), _SAMPLE)]
+        sample = [[cell.strip() for cell in row] for row in islice(self.records(0, self.end), _SAMPLE)]
         self.headings, self.first = self._header(sample, above[0].rstrip("\n").rpartition("\n")[2].strip())
-
-    def rows(self) -> Iterator[list[str]]:
-        """The rows below the header. An empty line is an empty list."""
-        return islice(self._records(), self.first, None)
 
     def place(self, row: int) -> Span:
         """The line on which this row starts. The header is row -1."""
-        reader = self._reader()
-        for _ in islice(reader, max(0, self.first + row)):
-            pass
-        return self.source.line(self.skipped + reader.line_num + (self.first + row >= 0))
+        return self.source.line(self.skipped + self._lines_of(max(0, self.first + row)) + (self.first + row >= 0))
 
-    def _reader(self) -> Any:
-        csv.field_size_limit(limits.FILE_BYTES)
-        return csv.reader(io.StringIO(self.text), delimiter=self.separator, strict=True)
+    def body(self) -> int:
+        """Where in `text` the rows below the header start."""
+        return min(self.end, sum(map(len, islice(self._lines(0, self.end), self._lines_of(self.first)))))
 
-    def _records(self) -> Iterator[list[str]]:
-        reader, line = self._reader(), 0
+    def line_end(self, place: int) -> int:
+        """Just past the first line end from this place on."""
+        return self.text.find("\n", place, self.end) + 1 or self.end
+
+    def records(self, start: int, stop: int) -> Iterator[list[str]]:
+        """The rows in this part of `text`."""
+        reader, line = split(self._lines(start, stop), self.separator), 0
         try:
             for row in reader:
                 yield row
                 line = reader.line_num
         except csv.Error:
-            span, hint = self.source.line(self.skipped + line + 1), 'inside quotes, write a quote twice: `""`'
-            raise Error("a quote in this row is not closed at the end of its cell", span, hint) from None
+            raise unclosed(self.source.line(self.skipped + self.text.count("\n", 0, start) + line + 1)) from None
+
+    def _lines(self, start: int, stop: int) -> Iterator[str]:
+        while start < stop:
+            yield from io.StringIO(self.text[start : (start := min(stop, self.line_end(start + 2**16)))])
+
+    def _lines_of(self, rows: int) -> int:
+        reader = split(self._lines(0, self.end), self.separator)
+        for _ in islice(reader, rows):
+            pass
+        return int(reader.line_num)
 
     def _header(self, sample: list[list[str]], comment: str) -> tuple[list[str], int]:
         """The headings, and how many rows lie above the data."""
@@ -95,6 +103,38 @@ class Layout:
                 hint = "keep one table in a file, and start each line above it with `#`"
                 raise Error("this row looks like the header of another table", self.place(at), hint)
         return _trimmed(sample[top]), top + 1
+
+
+def split(lines: Iterable[str], separator: str) -> Any:
+    """A reader of rows. An empty line is an empty list."""
+    csv.field_size_limit(limits.FILE_BYTES)
+    return csv.reader(lines, delimiter=separator, strict=True)
+
+
+def unclosed(span: Span | None) -> Error:
+    hint = 'inside quotes, write a quote twice: `""`'
+    return Error("a quote in this row is not closed at the end of its cell", span, hint)
+
+
+def unpadded(text: str, separator: str) -> str:
+    """The csv module refuses spaces after a closing quote, and keeps a quote after other spaces than its own."""
+    mark = re.escape(separator)
+    pad = rf"[^\S\n{mark}]"
+    if '"' in text and re.search(rf'"(?:{pad}+(?:{mark}|\n|\Z)|(?<={pad}"))', text):
+        return re.sub(rf"(?<![^\n{mark}]){pad}*+({_QUOTED}){pad}*", r"\1", text)
+    return text
+
+
+def whole_rows(text: str, separator: str, start: int, stop: int) -> int:
+    """Just past the last line end up to `stop` that is not inside quotes, or `start` if there is none."""
+    if text.find('"', start, stop) < 0:
+        return text.rfind("\n", start, stop) + 1 or start
+    mark = re.escape(separator)
+    pad = rf"[^\S\n{mark}]"
+    cell = rf'(?:{pad}*+{_QUOTED}|(?!{pad}*+"))[^\n{mark}]*+'
+    rows = re.compile(rf'(?:[^"\n]*+\n|{cell}(?:{mark}{cell})*+\n)*+').match(text, start, stop)
+    assert rows
+    return rows.end()
 
 
 def _trimmed(row: list[str]) -> list[str]:

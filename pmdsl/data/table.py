@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import compress, islice
 from itertools import count as counter
 
@@ -12,11 +13,14 @@ import numpy as np
 from pmdsl.core.arrays import Ints
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, count
+from pmdsl.core.kernel import Kernel
 from pmdsl.core.shapes import Table
 from pmdsl.core.source import Source
 from pmdsl.data.cells import GAPS, Column, spells_number
-from pmdsl.data.layout import ONE_COLUMN, Layout
+from pmdsl.data.codes import CSV_SECONDS, Coded, narrow, of_rows, of_text, pays
+from pmdsl.data.layout import ONE_COLUMN, Layout, whole_rows
 
+_STRETCH = 2**20
 _NO_CELL = "\n"  # fills the row of an empty line, to tell it from a row of empty cells
 _TOTAL = re.compile(r"((grand )?totals?|sum|average):?", re.IGNORECASE)
 _ADD_HEADER = "put a line of names above the data, or change a name that is also a value"
@@ -47,18 +51,17 @@ def read(source: Source, context: Context) -> Table:
 
 def _columns(layout: Layout, context: Context) -> list[Column]:
     """Each column as codes, so that a cell which repeats is held and understood once."""
-    width, rows, done = len(layout.headings), layout.rows(), 0
+    width, done = len(layout.headings), 0
     places: list[dict[str, int]] = [defaultdict(counter().__next__) for _ in range(width)]
-    pieces: list[list[Ints]] = [[np.empty(0, np.int64)] for _ in range(width)]
-    while batch := list(islice(rows, 500)):
+    pieces: list[list[Ints]] = [[np.empty(0, np.int8)] for _ in range(width)]
+    for batch in _batches(layout, context):
         context.check()
-        size = 8 * len(layout.text) + 24 * width * (done + len(batch)) + 200 * sum(map(len, places))
+        done += len(batch[0].codes)
+        size = 8 * len(layout.text) + 12 * width * done + 200 * sum(map(len, places))
         context.reserve(size, f"reading {layout.source.name}")
-        if set(map(len, batch)) != {width}:
-            batch = [row if len(row) == width else _fitted(row, done + at, layout) for at, row in enumerate(batch)]
-        for part, seen, piece in zip(zip(*batch, strict=True), places, pieces, strict=True):
-            piece.append(np.fromiter(map(seen.__getitem__, part), np.int64, len(part)))
-        done += len(batch)
+        for (met, local), seen, piece in zip(batch, places, pieces, strict=True):
+            known = np.fromiter(map(seen.__getitem__, met), np.int32, len(met))
+            piece.append(known.astype(narrow(len(seen))).take(local))
     codes = [np.concatenate(pieces.pop(0)) for _ in range(width)]
     texts = [list(map(str.strip, seen)) for seen in places]
     kept = _data_rows(texts, codes, places[0], layout)
@@ -69,6 +72,29 @@ def _columns(layout: Layout, context: Context) -> list[Column]:
             cells, column = list(compress(cells, is_used.tolist())), (is_used.cumsum() - 1)[column[kept]]
         columns.append(Column(cells, column, lambda row: layout.place(int(kept[row])), context))
     return columns
+
+
+def _batches(layout: Layout, context: Context) -> Iterator[list[Coded]]:
+    """The rows, a stretch at a time: in compiled code where they are regular, and by the csv module elsewhere."""
+    text, width, start, done = layout.text, len(layout.headings), layout.body(), 0
+    is_large = pays(layout.end - start)
+    while start < layout.end:
+        stop = layout.line_end(start + _STRETCH) if is_large else layout.end
+        if is_large and (batch := of_text(text[start:stop], layout.separator, width, context)):
+            yield batch
+            done += len(batch[0].codes)
+        else:
+            if stop < layout.end:
+                stop = whole_rows(text, layout.separator, start, stop)
+            stop = stop if stop > start else layout.end
+            records = layout.records(start, stop)
+            while rows := list(islice(records, 500)):
+                if set(map(len, rows)) != {width}:
+                    rows = [r if len(r) == width else _fitted(r, done + at, layout) for at, r in enumerate(rows)]
+                yield of_rows(rows, width)
+                done += len(rows)
+            Kernel.charge((stop - start) * CSV_SECONDS)
+        start = stop
 
 
 def _fitted(row: list[str], place: int, layout: Layout) -> list[str]:
