@@ -11,7 +11,7 @@ from itertools import compress, dropwhile, islice
 from typing import Any
 
 from pmdsl.core import limits
-from pmdsl.core.errors import Error
+from pmdsl.core.errors import Error, count
 from pmdsl.core.source import Source, Span
 from pmdsl.data.cells import GAPS, spells_number
 
@@ -45,6 +45,10 @@ class Layout:
     def place(self, row: int) -> Span:
         """The line on which this row starts. The header is row -1."""
         return self.source.line(self.skipped + self._lines_of(max(0, self.first + row)) + (self.first + row >= 0))
+
+    def lines_above(self) -> int:
+        """How many lines of the source lie above the data."""
+        return self.skipped + self._lines_of(self.first)
 
     def body(self) -> int:
         """Where in `text` the rows below the header start."""
@@ -114,6 +118,14 @@ def split(lines: Iterable[str], separator: str) -> Any:
 def unclosed(span: Span | None) -> Error:
     hint = 'inside quotes, write a quote twice: `""`'
     return Error("a quote in this row is not closed at the end of its cell", span, hint)
+
+
+def misfit(row: list[str], width: int) -> Error | None:
+    """What is wrong with a row of another width, unless only empty cells make the difference."""
+    if not "".join(row[width:] if len(row) > width else row).strip():
+        return None
+    hint = "put quotes around a cell that holds the separator" if len(row) > width else "write `?` for a gap"
+    return Error(f"this row has {count(len(row), 'cell')}, and the header has {width}", hint=hint)
 
 
 def unpadded(text: str, separator: str) -> str:

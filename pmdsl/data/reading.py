@@ -21,16 +21,24 @@ _READERS = {
 _SAVE_AS_CSV = "in the spreadsheet, save the sheet as CSV"
 
 
-def read(path: Path, context: Context) -> Value:
+def reader_of(path: Path) -> str:
     extension = files.extension(path)
     if extension not in _READERS:
         hint = _SAVE_AS_CSV if extension in (".xlsx", ".xlsm", ".xls", ".ods", ".numbers") else None
         if extension == ".pm" or any(extension in kind.formats for kind in KINDS.values()):
             hint = f'for a model, write `import "{path.name}"`'
         raise Error(f"cannot read {path}: `read` takes {', '.join(filter(None, _READERS))}", hint=hint)
-    reader, data = _READERS[extension], files.read_bytes(path)
-    if reader == "table" and data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    return _READERS[extension]
+
+
+def refuse_workbook(path: Path, start: bytes) -> None:
+    if reader_of(path) == "table" and start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise Error(f"cannot read {path}: it is a workbook or a zip file under another name", hint=_SAVE_AS_CSV)
+
+
+def read(path: Path, context: Context) -> Value:
+    reader, data = reader_of(path), files.read_bytes(path)
+    refuse_workbook(path, data)
     context.reserve(8 * len(data), f"reading {path}")
     source = files.foreign_text(str(path), data)
     del data

@@ -12,13 +12,13 @@ import numpy as np
 
 from pmdsl.core.arrays import Ints
 from pmdsl.core.context import Context
-from pmdsl.core.errors import Error, count
+from pmdsl.core.errors import Error
 from pmdsl.core.kernel import Kernel
 from pmdsl.core.shapes import Table
 from pmdsl.core.source import Source
 from pmdsl.data.cells import GAPS, Column, spells_number
 from pmdsl.data.codes import CSV_SECONDS, Coded, narrow, of_rows, of_text, pays
-from pmdsl.data.layout import ONE_COLUMN, Layout, whole_rows
+from pmdsl.data.layout import ONE_COLUMN, Layout, misfit, whole_rows
 
 _STRETCH = 2**20
 _NO_CELL = "\n"  # fills the row of an empty line, to tell it from a row of empty cells
@@ -101,9 +101,8 @@ def _fitted(row: list[str], place: int, layout: Layout) -> list[str]:
     width = len(layout.headings)
     if len(row) < 2 and not "".join(row).strip():
         return [_NO_CELL] * width
-    if "".join(row[width:] if len(row) > width else row).strip():
-        hint = "put quotes around a cell that holds the separator" if len(row) > width else "write `?` for a gap"
-        raise Error(f"this row has {count(len(row), 'cell')}, and the header has {width}", layout.place(place), hint)
+    if error := misfit(row, width):
+        raise error.at(layout.place(place))
     return (row + [""] * width)[:width]
 
 

@@ -175,6 +175,32 @@ def convert(path: str, out: Path, name: str | None) -> None:
     terminal.save(interpreter.model(name), out)
 
 
+@commands.command()
+@click.argument("path", metavar="FILE")
+@click.option("--data", required=True, type=Path, metavar="TABLE", help="A table, lines of text, or FASTA.")
+@click.option("-e", "queries", required=True, multiple=True, metavar="QUERY", help='Such as "P(X)" or "logP()".')
+@click.option("-o", "out", type=Path, metavar="OUT", help="The .csv or .tsv file to write.  [default: print it]")
+@click.option("--by", metavar="COLUMN", help="The column that splits the table into sequences.")
+@click.option("--column", metavar="COLUMN", help="The column that holds the sequences or sentences.")
+@click.option("--jobs", type=click.IntRange(1, 61), default=1, metavar="N", help="How many processes to use.")
+@click.option("--cluster", metavar="ADDRESS", help="The Dask scheduler whose workers to use.")
+@click.option("--model", "name", metavar="NAME", help="The model to ask, if not the file's current one.")
+@_settings
+def score(path: str, data: Path, queries: Sequence[str], out: Path | None, name: str | None, **settings: Any) -> None:
+    """Answer a query for each row, sequence or sentence of a file."""
+    from pmdsl.ui.score import run
+
+    if len(queries) > 1:
+        raise click.UsageError('give one query; for several answers, write a record: -e "{a: P(A), b: P(B)}"')
+    options = {option: settings.pop(option) for option in ("by", "column", "jobs", "cluster")}
+    terminal = Terminal()
+    interpreter = _interpreter(terminal, **settings)
+    with terminal.working(interpreter.context):
+        _take(interpreter, path, "load")
+        interpreter.current = interpreter.model(name)
+        run(terminal, interpreter.result(), data, queries[0], out, **options)
+
+
 def _interpreter(
     terminal: Terminal,
     backend: str | None = None,

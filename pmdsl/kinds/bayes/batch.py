@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pmdsl.core.answer import Answer
-from pmdsl.core.arrays import Floats, Ints
+from pmdsl.core.arrays import Flags, Floats, Ints
 from pmdsl.core.errors import Error, Unsupported, unknown
 from pmdsl.core.labels import Domain, Value
 from pmdsl.core.shapes import Table
@@ -18,6 +18,7 @@ from pmdsl.engines.factors import compiled, eliminate
 from pmdsl.engines.factors.algebra import LOGS
 from pmdsl.engines.factors.plan import WORK_SECONDS, Planner
 from pmdsl.engines.factors.propagate import SAFE
+from pmdsl.engines.factors.tree import Tree
 from pmdsl.engines.factors.triangulate import WANTED
 from pmdsl.kinds.bayes.backends import junction_tree
 from pmdsl.kinds.bayes.backends.elimination import roles_of
@@ -100,10 +101,18 @@ def answer_rows(question: Question, table: Any, variables: Sequence[int]) -> tup
 
 def _in_lanes(question: Question, evidence: Ints, variables: Sequence[int]) -> tuple[Floats, Floats] | None:
     """All rows through one tree, or None if they are better taken one by one."""
-    problem, rows = question.problem, evidence.shape[1]
+    rows = evidence.shape[1]
     if not isinstance(question.solver, junction_tree.Solver) or not rows:
         return None
-    always, ever = evidence.min(axis=1) >= 0, evidence.max(axis=1) >= 0
+    tree = lane_tree(question, evidence.min(axis=1) >= 0, evidence.max(axis=1) >= 0, variables, rows)
+    if tree is None or not compiled.propagate_batch.pays(rows * eliminate.seconds(tree)):
+        return None
+    return compiled.run_batch(tree, evidence, question.context)
+
+
+def lane_tree(question: Question, always: Flags, ever: Flags, variables: Sequence[int], rows: int) -> Tree | None:
+    """A tree for rows that all observe `always`, and may observe `ever`. None if it is too large for lanes."""
+    problem = question.problem
     roles = roles_of(problem, variables, WANTED)
     roles[ever & ~always] = WANTED
     # What zeros rule out depends on each row's values.
@@ -112,9 +121,7 @@ def _in_lanes(question: Question, evidence: Ints, variables: Sequence[int]) -> t
     fits = compiled.cells(tree) <= min(
         _MOST_LANE_CELLS + 20 * tree.buckets, question.context.memory / 8 / compiled.LANES
     )
-    if tree.functions or not fits or not compiled.propagate_batch.pays(rows * eliminate.seconds(tree)):
-        return None
-    return compiled.run_batch(tree, evidence, question.context)
+    return tree if fits and not tree.functions else None
 
 
 def _columns(question: Question, table: Any) -> dict[int, Ints]:
