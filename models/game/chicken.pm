@@ -9,7 +9,8 @@ game Chicken {
 }
 
 nash()
-assert len(nash()) = 3 and payoffs(nash()[3]).North = 14/3
+assert len(nash()) = 3
+assert payoffs(nash()[3]).North = 14/3
 
 # A traffic light does better for both than the fair equilibrium: 21/4 each.
 explain correlated()

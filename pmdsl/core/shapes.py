@@ -194,6 +194,8 @@ def to_python(value: Value, exact: bool = False) -> Value:
     """Plain dicts, lists and numbers, with a table as a dict of arrays. Fractions become floats unless `exact`."""
     if type(value) in _PLAIN:
         return value
+    if type(value) is Fraction:
+        return value if exact else to_float(value) if value else 0.0
     if isinstance(value, Marginals):
         numbers = iter(value.flat if exact or set(map(type, value.flat)) == {float} else map(float, value.flat))
         return ByLabel(zip(value.keys.labels, [ByLabel(zip(d.texts, numbers)) for d in value.domains]))  # noqa: B905
@@ -206,7 +208,7 @@ def to_python(value: Value, exact: bool = False) -> Value:
         return value.tolist()
     if isinstance(value, tuple | range):
         return [to_python(item, exact) for item in value]
-    if isinstance(value, Estimate) or (isinstance(value, Fraction) and not exact):
+    if isinstance(value, Estimate):
         return to_float(value)
     return str(value) if isinstance(value, str) else value
 

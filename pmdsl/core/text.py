@@ -175,18 +175,16 @@ def _list(items: Sequence[Value]) -> list[str]:
     return [line or "  " for line in shown] + rest
 
 
-def brief(number: Number) -> str:
+def brief(number: Number, is_chance: bool = False) -> str:
     """A fraction if it is short enough to read, and otherwise its decimals."""
-    text = number_text(number)
-    if isinstance(number, Fraction) and 100 % number.denominator == 0 and abs(number) > 1:
-        return label_text(number)
+    text = number_text(number) if is_chance else inline(number)
     return text if len(text) <= _LONGEST_FRACTION or not isinstance(number, Fraction) else f"≈{to_float(number):.6g}"
 
 
 def mixture(chances: Record) -> str:
     """The moves that a strategy uses, with their chances unless there is only one."""
     used = [(_label(label), p) for label, p in chances.items() if p]
-    shown = [label if len(used) == 1 else f"{label}: {brief(p)}" for label, p in used[:_MOST_MOVES]]
+    shown = [label if len(used) == 1 else f"{label}: {brief(p, is_chance=True)}" for label, p in used[:_MOST_MOVES]]
     return ", ".join(shown) + f", … and {len(used) - _MOST_MOVES:,} more" * (len(used) > _MOST_MOVES)
 
 

@@ -193,4 +193,8 @@ def _placed(error: Error, names: Sequence[str], values: Row) -> Error:
     cases = [f"{name} is not chosen" if x is None else f"{name} = {label_text(x)}" for name, x in shown[:12]]
     if cases and ", when " not in error.message:
         error.message += f", when {', '.join(cases)}{', …' * (len(shown) > 12)}"
+    if unchosen := [name for name, value in shown if value is None]:
+        error.hint = (
+            f"use `{unchosen[0]}` only where it is chosen, or compare it with a value, as in `{unchosen[0]} = …`"
+        )
     return error

@@ -10,6 +10,7 @@ import numpy as np
 from pmdsl.core import limits
 from pmdsl.core.arrays import Array
 from pmdsl.core.context import Context
+from pmdsl.engines.games.dominance import iterated
 from pmdsl.engines.games.matrix import Matrix, unit_rows
 from pmdsl.engines.programs.equations import Row
 from pmdsl.engines.programs.systems import System, maximum
@@ -17,6 +18,14 @@ from pmdsl.engines.programs.systems import System, maximum
 
 def best_correlated(game: Matrix, context: Context, is_demanded: bool) -> Array:
     """The chance of each outcome. A player who is told only their own part of it gains nothing by another."""
+    left, _ = iterated(game, False, False, context)
+    found = _best(game.kept(left), context, is_demanded)
+    chances = np.zeros(game.shape, found.dtype)
+    chances[np.ix_(*left)] = found
+    return chances
+
+
+def _best(game: Matrix, context: Context, is_demanded: bool) -> Array:
     outcomes = game.numbers[0].size
     limits.require(
         outcomes * sum(game.shape), limits.TABLE_CELLS, "terms in the conditions on a correlated equilibrium"

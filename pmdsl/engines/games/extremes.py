@@ -95,6 +95,7 @@ def _paired(game: Matrix, first: Flags, second: Flags, context: Context) -> list
     for pair in _complements(first, second, rows, columns, context):
         pairs.append(pair)
         limits.require(len(pairs), limits.LISTED, "equilibria")
+        context.reserve(60.0 * len(pairs) * (rows + columns), "the list of equilibria", "ask `nash(first: true)`")
     return [[mixture(0, x), mixture(1, y)] for x, y in pairs]
 
 

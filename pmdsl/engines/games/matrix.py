@@ -12,7 +12,7 @@ import numpy as np
 
 from pmdsl.core.arrays import Array, Flags, Floats, Ints
 from pmdsl.core.labels import SAFE_INTEGER, Number
-from pmdsl.engines.programs.equations import whole
+from pmdsl.engines.programs.equations import Exact, whole
 from pmdsl.engines.programs.systems import NEAR
 
 # For each player, or each information set, the chance of each move: floats, or fractions as objects.
@@ -26,10 +26,12 @@ class Matrix:
     """`numbers[player, strategy, strategy, …] / scale` is a payoff.
 
     The numbers are integers, or else floats that stand for the decimals that they print as.
+    The last player gets `bonus` on top of every payoff.
     """
 
-    def __init__(self, numbers: Array, scale: int = 1) -> None:
+    def __init__(self, numbers: Array, scale: int = 1, bonus: Exact = 0) -> None:
         self.numbers = numbers
+        self.bonus = bonus
         self.scale = scale
         self.shape = numbers.shape[1:]
         self.players = range(len(numbers))
@@ -41,6 +43,8 @@ class Matrix:
             for scale in (1, _SHORT_DECIMALS):
                 if _are_multiples(payoffs.flat[:8], scale) and _are_multiples(payoffs, scale):
                     return cls(np.rint(payoffs * scale).astype(np.int64), scale)
+            if len(payoffs) == 2 and (total := constant_sum(payoffs[0], payoffs[1])) is not None:
+                return cls(np.stack([payoffs[0], -payoffs[0]]), 1, total)
             return cls(payoffs)
         if payoffs.dtype == object:
             tops, bottom = whole(payoffs.ravel().tolist())
@@ -62,10 +66,7 @@ class Matrix:
         decimals = [Decimal(repr(number)) for number in self.numbers.ravel().tolist()]
         places = max(0, *(-int(number.as_tuple().exponent) for number in decimals))
         tops = np.array([int(number.scaleb(places)) for number in decimals], object).reshape(self.numbers.shape)
-        if self.is_constant_sum:
-            # Their floats agreed only up to rounding.
-            tops[-1] = tops.sum(axis=0).flat[0] - tops[:-1].sum(axis=0)
-        return Matrix(tops, 10**places)
+        return Matrix(tops, 10**places, self.bonus)
 
     @cached_property
     def levelled(self) -> Floats:
@@ -75,11 +76,10 @@ class Matrix:
 
     @cached_property
     def is_constant_sum(self) -> bool:
-        if not self.has_floats:
-            sums = self.numbers.sum(axis=0)
-            return bool(sums.min() == sums.max())
-        sums = (self.numbers / len(self.numbers)).sum(axis=0)
-        return bool(sums.max() - sums.min() <= _FLOAT_NOISE * np.abs(self.numbers).max())
+        if self.has_floats:
+            return len(self.players) == 2 and bool((self.numbers[0] == -self.numbers[1]).all())
+        sums = self.numbers.sum(axis=0)
+        return bool(sums.min() == sums.max())
 
     @cached_property
     def best_responses(self) -> Flags:
@@ -95,7 +95,7 @@ class Matrix:
     def kept(self, strategies: Sequence[Ints]) -> Matrix:
         if all(len(own) == size for own, size in zip(strategies, self.shape, strict=True)):
             return self
-        return Matrix(self.numbers[np.ix_(np.array(self.players), *strategies)], self.scale)
+        return Matrix(self.numbers[np.ix_(np.array(self.players), *strategies)], self.scale, self.bonus)
 
     def rows(self, player: int, numbers: Array | None = None) -> Array:
         """The player's payoffs: a row for each strategy, and a column for all that the others may do."""
@@ -105,26 +105,27 @@ class Matrix:
     def fractions(self) -> Array:
         exact = self.exact
         numbers = exact.numbers.astype(object)
-        return numbers if exact.scale == 1 else np.asarray(numbers * Fraction(1, exact.scale))
+        numbers = numbers if exact.scale == 1 else numbers * Fraction(1, exact.scale)
+        numbers[-1] += self.bonus
+        return numbers
 
     def earnings(self, player: int, profile: Profile) -> Array:
         """What each strategy of the player earns against the others' mixtures."""
+        bonus = self.bonus * (player == self.players[-1])
         if all(own.dtype == object for other, own in enumerate(profile) if other != player):
             tops, scale = self._whole_earnings(player, profile)
-            return np.array([Fraction(top, scale) for top in tops.tolist()], object)
+            return np.array([Fraction(top, scale) + bonus for top in tops.tolist()], object)
         payoffs = self.numbers[player] if self.has_floats else np.asarray(self.numbers[player] / self.scale, np.float64)
-        return _against(payoffs, player, [own.astype(np.float64) for own in profile])
+        return _against(payoffs, player, [own.astype(np.float64) for own in profile]) + float(bonus)
 
     def payoffs(self, profile: Profile) -> list[Number]:
         return [np.asarray(self.earnings(player, profile) @ profile[player]).item() for player in self.players]
 
     def is_equilibrium(self, profile: Profile) -> bool:
-        """Exactly for fractions, and for floats to within 1e-9 of each player's range of payoffs."""
+        """Exactly for fractions, and for floats to within 1e-9 of the spread of the payoffs that it leads to."""
         if any(own.dtype != object for own in profile):
-            earned = [_against(self.levelled[player], player, profile) for player in self.players]
-            return all(
-                own.min() >= 0 and abs(own.sum() - 1) <= NEAR and each.max() - each @ own <= NEAR
-                for own, each in zip(profile, earned, strict=True)
+            return all(own.min() >= 0 and abs(own.sum() - 1) <= NEAR for own in profile) and all(
+                self._is_content(player, profile) for player in self.players
             )
         if all(1 in own and np.count_nonzero(own) == 1 for own in profile):
             return all(best[tuple(own.argmax() for own in profile)] for best in self.best_responses)
@@ -133,6 +134,13 @@ class Matrix:
             if own[used].sum() != 1 or own[used].min() < 0 or whole_earned[used].min() < whole_earned.max():
                 return False
         return True
+
+    def _is_content(self, player: int, profile: Profile) -> bool:
+        payoffs = self.levelled[player] if self.numbers.dtype == object else self.numbers[player].astype(np.float64)
+        earned, used = _against(payoffs, player, profile), [own.nonzero()[0] for own in profile]
+        payoff, chances = earned @ profile[player], [own[at] for own, at in zip(profile, used, strict=True)]
+        spread = _against(np.abs(payoffs[np.ix_(*used)] - payoff), player, chances) @ chances[player]
+        return bool(earned.max() - payoff <= NEAR * spread + _FLOAT_NOISE * abs(payoff))
 
     def _whole_earnings(self, player: int, profile: Profile) -> tuple[Array, int]:
         if self.has_floats and "exact" not in vars(self):
@@ -148,6 +156,20 @@ class Matrix:
             tops, bottom = whole(profile[other][used].tolist())
             numbers, mixtures[other], scale = numbers.take(used, other), np.array(tops, object), scale * bottom
         return _against(numbers.astype(object), player, mixtures), scale
+
+
+def constant_sum(first: Floats, second: Floats) -> Fraction | None:
+    """The sum of two players' floats, if it differs between outcomes only by their own rounding."""
+    if abs((first.flat[0] / 2 + second.flat[0] / 2) - (first.flat[-1] / 2 + second.flat[-1] / 2)) > _FLOAT_NOISE * max(
+        abs(first.flat[0]), abs(first.flat[-1]), abs(second.flat[0]), abs(second.flat[-1])
+    ):
+        return None
+    sizes, halves = np.maximum(np.abs(first), np.abs(second)), first / 2 + second / 2
+    half = float(halves.flat[sizes.argmin()])
+    misses, spread = np.abs(halves - half), min(np.ptp(first / 2), np.ptp(second / 2))
+    if (misses > _FLOAT_NOISE * sizes).any() or misses.max() > NEAR * spread:
+        return None
+    return Fraction(0) if abs(half) <= _FLOAT_NOISE * sizes.min() else Fraction(f"{2 * half:.14g}")
 
 
 def rows_of(table: Array, player: int) -> Array:

@@ -60,10 +60,10 @@ def settled(
     game: Matrix, rough: Profile | None, exactly: Callable[[], Profile], context: Context, is_demanded: bool
 ) -> Profile:
     """The equilibrium that floats found, in fractions if those are demanded or cheap. If it fails, `exactly`."""
-    if rough is not None and game.is_equilibrium(rough):
+    if rough is not None:
         size = max(map(np.count_nonzero, rough))
         is_cheap = game.numbers[0].size <= _CHEAP_CELLS if game.has_floats else size <= _CHEAP_SUPPORT
-        if not (is_cheap or is_demanded):
+        if not (is_cheap or is_demanded) and game.is_equilibrium(rough):
             return rough
         if exact := confirmed(game, rough, context):
             return exact

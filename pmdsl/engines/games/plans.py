@@ -12,7 +12,7 @@ import numpy as np
 from pmdsl.core import limits
 from pmdsl.core.arrays import Array
 from pmdsl.core.context import Context
-from pmdsl.core.errors import Unsupported
+from pmdsl.core.errors import LimitReached, Unsupported
 from pmdsl.core.labels import SAFE_INTEGER, Number
 from pmdsl.engines.games.matrix import Matrix, Profile, certain
 from pmdsl.engines.games.sequences import Sequences
@@ -58,7 +58,9 @@ def plans(form: Sequences, player: int, context: Context, left_open: Collection[
 
 def normal_form(form: Sequences, context: Context) -> tuple[Matrix, list[list[Plan]]]:
     counts = [count(form, player) for player in form.players]
-    limits.require(max(counts), limits.LISTED, "strategies of one player")
+    if max(counts) > limits.LISTED:
+        message = f"too many strategies of one player for the normal form: the limit is {limits.LISTED:,}"
+        raise LimitReached(message, hint="`nash(first: true)` and `value()` work on the tree itself")
     limits.require(math.prod(counts) * len(counts), limits.TABLE_CELLS, "payoffs in the normal form")
     listed = [list(plans(form, player, context)) for player in form.players]
     limits.require(size := math.prod(map(len, listed)) * len(listed), limits.TABLE_CELLS, "payoffs in the normal form")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Generator, Hashable, Iterable
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -153,10 +154,10 @@ class TreeRules:
 
 
 def written_out(rules: Rules, start: Position, context: Context) -> Tree:
-    """The whole tree, in which each decision is named by its number among its player's."""
+    """The whole tree, in which each decision is named by its position."""
     # The search refuses a game that never ends.
     Search(rules, False, True, context).value(start)
-    tree, counts = Tree(2), [0, 0]
+    tree, times = Tree(2), Counter[str]()
     pending: list[tuple[int, Position]] = [(0, start)]
     while pending:
         context.check("writing out the tree")
@@ -166,8 +167,14 @@ def written_out(rules: Rules, start: Position, context: Context) -> Tree:
             continue
         labels, after = zip(*rules.branches(position), strict=True)
         if turn != CHANCE:
-            counts[turn] += 1
-            tree.sets.append(InformationSet(turn, Domain([move_label(label) for label in labels]), counts[turn]))
+            times[name := rules.describe(position)] += 1
+            tree.sets.append(
+                InformationSet(
+                    turn,
+                    Domain([move_label(label) for label in labels]),
+                    name + f" ({times[name]})" * (times[name] > 1),
+                )
+            )
         children = tree.branch(node, Draw(labels) if turn == CHANCE else len(tree.sets) - 1)
         pending += zip(children[::-1], after[::-1], strict=True)
     return tree

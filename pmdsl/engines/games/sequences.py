@@ -147,10 +147,9 @@ class Sequences:
         return filled
 
     def is_equilibrium(self, profile: Profile) -> bool:
-        """Exactly for fractions, and for floats to within 1e-8 of each player's range of payoffs."""
-        is_exact = all(own.dtype == object for own in profile)
-        ranges = (self.highest - self.lowest + np.abs(self.highest) // 10**6) * Fraction(self.unit, self.scale)
-        return all(
-            self.best_response(player, profile)[0] - payoff <= (0 if is_exact else 10 * NEAR * ranges[player] + 1e-300)
-            for player, payoff in enumerate(self.payoffs(profile))
-        )
+        """Exactly for fractions, and for floats to within 1e-8 of the size of the payoffs that it leads to."""
+        margins: Sequence[Number] = [0] * len(self.players)
+        if any(own.dtype != object for own in profile):
+            margins = (10 * NEAR * np.abs(self.floats) @ self.earnings(0, profile)[1][self.cells].prod(axis=0)).tolist()
+        payoffs = self.payoffs(profile)
+        return all(self.best_response(x, profile)[0] - payoffs[x] <= margins[x] for x in self.players)

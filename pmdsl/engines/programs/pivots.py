@@ -15,7 +15,7 @@ from pmdsl.core.arrays import Array, Flags, Ints
 from pmdsl.core.kernel import Kernel, helper
 
 DONE, STUCK = -1, -2
-_FRESH = 8
+_FRESH, _FINEST = 8, 1e30
 
 
 @helper
@@ -64,15 +64,18 @@ def _leaving(table: Array, places: Ints, ties: Ints, column: int, tolerance: Any
                     ties[kept] = ties[at]
                     kept += 1
         else:
-            least = table[ties[0], key] / table[ties[0], column]
+            least, lead = table[ties[0], key] / table[ties[0], column], table[ties[0], column]
             for at in range(1, count):
-                least = min(least, table[ties[at], key] / table[ties[at], column])
-            margin = tolerance * (1 + abs(least))
+                if table[ties[at], key] < least * table[ties[at], column]:
+                    least, lead = table[ties[at], key] / table[ties[at], column], table[ties[at], column]
+            widest = slack
             for at in range(count):
-                if table[ties[at], key] - least * table[ties[at], column] <= margin:
+                # A small lead makes its ratio that much less sure.
+                margin = tolerance * (1 + abs(least)) * (lead + table[ties[at], column])
+                if (table[ties[at], key] - least * table[ties[at], column]) * lead <= margin:
                     ties[kept] = ties[at]
-                    kept += 1
-            slack = max(slack, margin) if kept > 1 else slack
+                    kept, widest = kept + 1, max(widest, margin)
+            slack = widest if kept > 1 else slack
         count = kept
         if variable == len(places):
             break
@@ -160,7 +163,7 @@ def _move_to(table: Array, basics: Ints, others: Ints, places: Ints, zeros: Flag
 def _rank(table: Array, rates: Array, leaders: Ints) -> None:
     """For all columns at once: the two highest rates at which they use up a row, and the row of the highest.
 
-    This has no branch to mispredict, so it is several times as quick as `_leaving`. No row may be 0 already.
+    This has no branch to mispredict, so it is about twice as quick as `_leaving`. No row may be 0 already.
     """
     inverses = rates[2]
     for i in range(len(table) - 1):
@@ -179,12 +182,16 @@ def _rank(table: Array, rates: Array, leaders: Ints) -> None:
 def _is_child(table: Array, basics: Ints, others: Ints, row: int, column: int, tolerance: Any) -> int:
     """1 if the simplex method, by least index, would undo this pivot at once. -1 if that is too close to call."""
     share = table[-1, column] / table[row, column]
-    margin, leaver = tolerance * (1 - share), basics[row]
-    steepest = share - margin
+    noise, inverse, leaver = tolerance * (1 - share), 1 / table[row, column], basics[row]
+    surely = maybe = share
     for j in range(len(others)):
-        slope = table[-1, j] - share * table[row, j]
-        steepest = max(steepest, slope if (j != column) & (others[j] < leaver) else share - margin)
-    return 0 if steepest > margin else -1 if steepest > -margin else 1
+        slope, margin = table[-1, j] - share * table[row, j], noise * (1 + abs(table[row, j]) * inverse)
+        is_earlier = (j != column) & (others[j] < leaver)
+        surely, maybe = (
+            max(surely, slope - margin if is_earlier else share),
+            max(maybe, slope + margin if is_earlier else share),
+        )
+    return 0 if surely > 0 else -1 if maybe > 0 else 1
 
 
 @Kernel
@@ -198,7 +205,7 @@ def explore(start: Array, stack: Flags, height: int, found: Flags, sure: Flags, 
     basics, others, ties = np.empty(rows, np.int64), np.empty(width, np.int64), np.empty(rows, np.int64)
     places, zeros, taken = np.empty(rows + width, np.int64), stack[0].copy(), 0
     rates, leaders = np.zeros((3, max(rows, width)), start.dtype), np.zeros(width, np.int64)
-    cells, age, determinant, largest = table.ravel(), 0, noise, noise
+    cells, age, determinant, passed = table.ravel(), 0, noise, noise
     while 0 < height <= len(stack) - width and taken < len(found):
         height -= 1
         for j in range(rows + width):
@@ -206,11 +213,22 @@ def explore(start: Array, stack: Flags, height: int, found: Flags, sure: Flags, 
         # Neighbours on the stack are a pivot or two apart. Going back to the origin keeps errors from adding up.
         if age % _FRESH == 0:
             _reset(start, table, basics, others, places)
-            age, determinant, largest = 0, noise - noise + 1, noise - noise
+            age, determinant, passed = 0, noise - noise + 1, noise - noise
         determinant *= _move_to(table, basics, others, places, zeros, noise * 10**7)
+        largest = noise - noise
         for j in range(rows * (width + 1)):
             largest = max(largest, abs(cells[j]))
-        tolerance, slack = noise * (1 + largest) * (1 + largest), noise - noise
+        # The error grows with the basis's condition, and with that of each table on the way to it.
+        tolerance, slack = noise * (1 + largest) * (1 + largest) * (1 + passed / 8), noise - noise
+        passed, rough, fineness = max(passed, largest), tolerance, determinant * span if span < _FINEST else span
+        # Every entry is a multiple of 1/fineness, so one that is nearer than that to 0 is 0.
+        for j in range(width if span < _FINEST else 0):
+            fineness = fineness if zeros[j] else min(fineness * span, _FINEST)
+        if age == 0 and 0 < tolerance * fineness < 0.25:
+            # Putting them back on that grid leaves only the last digit in doubt.
+            fineness, tolerance = np.rint(fineness), noise * (1 + largest) / 32
+            for j in range(rows * (width + 1)):
+                cells[j] = np.rint(cells[j] * fineness) / fineness
         below, is_sure = height, determinant > 0
         lowest = table[0, width]
         for i in range(rows):
@@ -220,26 +238,22 @@ def explore(start: Array, stack: Flags, height: int, found: Flags, sure: Flags, 
         if lowest > tolerance:
             _rank(table, rates, leaders)
         for column in range(width if is_sure else 0):
-            if table[rows, column] < -tolerance:
+            if table[rows, column] < -rough:
                 row, margin = leaders[column], noise - noise
                 # The gap between the two rates, as what is left in the rival row, must be clear of the tolerance.
                 best = rates[0, column]
                 if lowest <= tolerance or (best - rates[1, column]) * lowest <= tolerance * (2 + 2 * best):
                     row, margin = _leaving(table, places, ties, column, tolerance)
-                verdict = _is_child(table, basics, others, row, column, tolerance) if row >= 0 else -1
+                verdict = _is_child(table, basics, others, row, column, rough) if row >= 0 else -1
                 slack, is_sure = max(slack, margin), is_sure and verdict >= 0
                 if verdict > 0:
                     for j in range(rows + width):
                         stack[height, j] = zeros[j]
                     stack[height, others[column]], stack[height, basics[row]] = False, True
                     height += 1
-            elif table[rows, column] < tolerance:
+            elif table[rows, column] < rough:
                 is_sure = False
-        # Every entry is a multiple of 1/fineness, so one that is nearer than that to 0 is 0.
-        fineness = determinant * span
-        for j in range(width if slack > 0 else 0):
-            fineness = fineness if zeros[j] else min(fineness * span, 1e30)
-        sure[taken] = is_sure and slack * (1 + largest) * fineness < 0.25
+        sure[taken] = is_sure and slack * fineness < 0.25
         age = age + 1 if sure[taken] else 0 if age else _FRESH
         if not sure[taken]:
             height = below

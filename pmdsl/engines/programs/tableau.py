@@ -15,13 +15,12 @@ from pmdsl.core.kernel import Kernel
 from pmdsl.engines.programs import pivots
 
 _TOLERANCE = 1e-10
-_NOISE = 1e-14
+_NOISE = 2e-14
 # How many cells a kernel updates between checks, compiled and as plain Python.
 _COMPILED_CELLS, _PLAIN_CELLS = 200_000_000, 100_000
 _PLAIN_SECONDS = 2e-7
 # Rounding can make floats cycle, so they get this many pivots for each variable.
 _PATIENCE = 200
-_GOLDEN = (math.sqrt(5) - 1) / 2
 
 fractions_of: Callable[[Array], Any] = np.frompyfunc(Fraction, 1, 1)
 
@@ -95,8 +94,8 @@ def vertices(matrix: Array, exactly: Callable[[], Array], span: float, context: 
     A basis that floats cannot settle is taken again in fractions, so no vertex is lost.
     """
     rows, width = matrix.shape
-    # Uneven weights keep the objective from being level along an edge.
-    gains = 1 + np.arange(1, width + 1) * _GOLDEN % 1
+    # No whole multiples of these weights cancel, so the objective is never level along an edge.
+    gains = 2 + np.sin(np.arange(1, width + 1))
     start, exact = Tableau(matrix, 1, gains, context).table, None
     stack, height = np.zeros((64 * width, rows + width), bool), 1
     stack[0, :width] = True

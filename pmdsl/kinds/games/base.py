@@ -81,7 +81,8 @@ class GameModel(Model):
     def from_arrays(cls, *payoffs: Any, context: Context | None = None) -> Self:
         """`Row` and `Column`, with strategies from 0, and a matrix of payoffs for each. One matrix is a zero-sum game.
 
-        With more arrays there are more players, `Player1` and on, each with an axis.
+        One matrix of pairs will do too. With more arrays there are more players,
+        `Player1` and on, each with an axis.
         """
         from pmdsl.kinds.games.tabulate import of_arrays
 
@@ -130,7 +131,8 @@ class GameModel(Model):
         return f"{players}, {' × '.join(f'{self.vocabulary.domain(name).size:,}' for name in self.players)} strategies"
 
     def origin(self) -> Sequence[Step]:
-        return [*super().origin(), *self.legend]
+        is_small = self.views.matrix.numbers.size <= _SMALL // 10
+        return [*self.legend, Step(f"The result is {self!r}.", self.source().splitlines() if is_small else ())]
 
     def diagram(self, tables: bool = False) -> Any:
         from pmdsl.kinds.games.derivation import picture
@@ -172,7 +174,10 @@ class GameModel(Model):
             views.rules = self.views.rules
             return views
         if not isinstance(form, Sequential) or (self.views.is_matrix and len(form.players) > 1):
-            raise Error("this game takes no evidence", hint="to fix the others' strategies, ask `best_response`")
+            hint = (
+                "to fix the others' strategies, ask `best_response`; `nash(first: true)` has a move at every decision"
+            )
+            raise Error("a matrix or a written tree takes no evidence", hint=hint)
         if len(form.players) > 1 and not self.views.tree.has_perfect_information:
             hint = "ask `nash()`, which has a row for each thing that a player may know"
             raise Unsupported("evidence would tell these players what they do not know", hint=hint)

@@ -24,6 +24,10 @@ class Derived(NamedTuple):
         return self.topic == "information" or getattr(self.facts, "is_behaviour", False)
 
     def steps(self) -> Sequence[Step]:
+        if self.topic == "chances":
+            return [
+                Step("Make the choices given, weigh every case of the variables, and keep those that fit the evidence.")
+            ]
         room = "searches" if self.topic == "search" else "trees" if self.is_on_tree else "matrices"
         module = import_module(f"{__package__}.explain.{room}")
         return list(getattr(module, self.topic)(self.views, self.facts))
@@ -32,6 +36,8 @@ class Derived(NamedTuple):
         from pmdsl.kinds.games.draw import matrices, searches, trees
 
         views, facts = self.views, self.facts[-1] if self.topic == "information" else self.facts
+        if self.topic == "chances":
+            return picture(views, tables)
         if self.topic == "search":
             return searches.search(views, facts, caption)
         if self.is_on_tree:

@@ -7,10 +7,13 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from pmdsl.core.errors import Error
 from pmdsl.core.labels import Domain, Number, Value
+from pmdsl.core.shapes import to_float
 from pmdsl.core.source import Span
-from pmdsl.engines.games.matrix import Matrix
+from pmdsl.engines.games.matrix import Matrix, constant_sum
 from pmdsl.engines.games.tree import Draw, Tree
 from pmdsl.variables.clauses import Clause
 from pmdsl.variables.model import Formula, Variable
@@ -87,11 +90,17 @@ def finite(number: Number, span: Span | None = None) -> Number:
     return number
 
 
-def rounded(payoffs: Sequence[Number]) -> list[Number]:
-    """The payoffs with each on one grid of decimals, so that those which differ only by rounding tie."""
-    unit = Fraction(10) ** (math.floor(math.log10(max(max(payoffs), -min(payoffs)) or 1)) + 1 - _DIGITS)
-    exact = {number: round(Fraction(number) / unit) * unit for number in set(payoffs)}
-    return [exact[number] for number in payoffs]
+def rounded(cells: Sequence[Sequence[Number]]) -> list[tuple[Number, ...]]:
+    """Each outcome's payoffs, with floats cut to decimals so that those which differ only by rounding tie."""
+    exact = {x: Fraction(f"{x:.{_DIGITS}g}") for x in {x for cell in cells for x in cell if isinstance(x, float)}}
+    found: list[tuple[Number, ...]] = [tuple(exact[x] if isinstance(x, float) else x for x in cell) for cell in cells]
+    if (
+        len(cells[0]) == 2
+        and (total := constant_sum(*np.array([list(map(to_float, cell)) for cell in cells]).clip(-1e308, 1e308).T))
+        is not None
+    ):
+        return [(first, total - first) for first, _ in found]
+    return found
 
 
 def extensive(players: Sequence[str], tree: Tree) -> Extensive:
@@ -101,8 +110,8 @@ def extensive(players: Sequence[str], tree: Tree) -> Extensive:
         chances = [Fraction(f"{float(chance):.{_DIGITS}g}") for chance in draw.chances]
         total = sum(chances)
         draw.chances = [chance / total for chance in chances]
-    payoffs = [payoff for node in tree.nodes if isinstance(node, tuple) for payoff in node]
-    if has_floats := any(isinstance(payoff, float) for payoff in payoffs):
-        exact = iter(rounded(payoffs))
-        tree.nodes = [tuple(next(exact) for _ in node) if isinstance(node, tuple) else node for node in tree.nodes]
+    leaves = [node for node in tree.nodes if isinstance(node, tuple)]
+    if has_floats := any(isinstance(payoff, float) for leaf in leaves for payoff in leaf):
+        exact = iter(rounded(leaves))
+        tree.nodes = [next(exact) if isinstance(node, tuple) else node for node in tree.nodes]
     return Extensive(players, tree, has_floats or bool(draws))

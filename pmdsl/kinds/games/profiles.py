@@ -31,9 +31,9 @@ def shown(views: Views, number: Number) -> Number:
 
 
 def distribution(views: Views, labels: Domain, mixture: Array) -> Distribution:
-    chances = mixture.tolist()
+    chances = [shown(views, 0)] * len(mixture) if mixture.dtype == object else mixture.tolist()
     for place in mixture.nonzero()[0].tolist() if mixture.dtype == object else ():
-        chances[place] = shown(views, chances[place])
+        chances[place] = shown(views, mixture[place])
     return Distribution(labels, chances)
 
 
@@ -81,6 +81,12 @@ def entries(parts: Sequence[Value], players: Sequence[str]) -> dict[str, Value]:
             pairs = list(zip(part.keys.texts, part.values, strict=True))
         elif is_op(part, "and") or (isinstance(part, tuple) and len(part) == 1 and isinstance(part[0], Record)):
             pairs = list(entries(part if isinstance(part, tuple) else part.args, players).items())
+        elif is_op(part, "outcomes"):
+            # A record whose keys have indices, as `{Bid[1]: …}`, comes as this.
+            pairs = [
+                (x.name if isinstance(x, Ref) else label_text(x), y)
+                for x, y in zip(part.args[::2], part.args[1::2], strict=True)
+            ]
         elif is_op(part, "=") and isinstance(part.args[0], Ref):
             pairs = [(part.args[0].name, part.args[1])]
         elif setting := assignment(part):

@@ -31,8 +31,12 @@ def statements(form: Form, only: Sequence[str]) -> list[tree.Statement]:
     return _strategic(form) if isinstance(form, Strategic) else _Tree(form).statements()
 
 
+def _player(name: str) -> tree.Node:
+    return tree.String(NOWHERE, name) if name in ("true", "false", "_", "chance") else spell.Speller().variable(name)
+
+
 def _players(names: Sequence[str]) -> list[tree.Statement]:
-    return [tree.Declaration(NOWHERE, "player", [spell.Speller().variable(name) for name in names], None)] * bool(names)
+    return [tree.Declaration(NOWHERE, "player", list(map(_player, names)), None)] * bool(names)
 
 
 def _cell(payoffs: Sequence[Number], is_short: bool) -> tree.Node:
@@ -50,6 +54,8 @@ def _strategic(form: Strategic) -> list[tree.Statement]:
         tree.Row(NOWHERE, key, [_cell(cell, is_short) for cell in row]) for key, row in zip(keys, cells, strict=True)
     ]
     players = [save.declaration("player", *pair, speller) for pair in zip(form.players, form.strategies, strict=True)]
+    for declaration, name in zip(players, form.players, strict=True):
+        declaration.names = [_player(name)]  # type: ignore[attr-defined]
     return [*players, tree.TableStatement(NOWHERE, spell.word("payoffs"), rows)]
 
 
@@ -156,11 +162,7 @@ class _Tree:
                 keys = [tree.Call(NOWHERE, word, [chance]) for word, chance in zip(words, keys, strict=True)]  # type: ignore[list-item]
         else:
             own = self.tree.sets[content]
-            callee = (
-                spell.word(("max", "min")[own.player])
-                if self.is_search
-                else self.speller.variable(self.players[own.player])
-            )
+            callee = spell.word(("max", "min")[own.player]) if self.is_search else _player(self.players[own.player])
             name, labels = (
                 None if self.uses[content] == 1 and own.decision == history_name(history) else own.decision,
                 own.moves.labels,

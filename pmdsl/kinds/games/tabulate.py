@@ -26,7 +26,7 @@ from pmdsl.variables.model import Formula, case_text
 def strategic(players: Sequence[str], strategies: Sequence[Domain], payoffs: Array) -> Strategic:
     numbers = payoffs.ravel().tolist() if payoffs.dtype == object else []
     if is_rounded := float in set(map(type, numbers)):
-        payoffs = np.array(rounded(numbers), object).reshape(payoffs.shape)
+        payoffs = np.array(rounded(payoffs.reshape(len(players), -1).T.tolist()), object).T.reshape(payoffs.shape)
     return Strategic(players, strategies, Matrix.of(payoffs), is_rounded)
 
 
@@ -62,6 +62,9 @@ def of_arrays(arrays: Sequence[Any]) -> Strategic:
         payoffs = np.stack(tables)
     except ValueError:
         raise Error("the arrays of payoffs must all have one shape") from None
+    if len(tables) == 1 and payoffs.ndim > 3 and payoffs.shape[-1] == payoffs.ndim - 2:
+        # Each cell holds every player's payoff, as on the blackboard.
+        payoffs = np.ascontiguousarray(np.moveaxis(payoffs[0], -1, 0))
     if payoffs.dtype == object and all(isinstance(x, int | float | Fraction) for x in payoffs.flat):
         exact = [Fraction(repr(finite(x))) if isinstance(x, float) else x for x in payoffs.flat]
         payoffs = np.array(exact, object).reshape(payoffs.shape)

@@ -13,7 +13,7 @@ from pmdsl.kinds.games import profiles
 from pmdsl.kinds.games.backends import auto
 from pmdsl.kinds.games.backends.found import Ask, Found
 from pmdsl.kinds.games.derivation import Derived
-from pmdsl.kinds.games.views import Views
+from pmdsl.kinds.games.views import Views, set_text
 
 _PIVOTING = ("lemke_howson", "linear_program")
 _MOST_CONTINUA = 8
@@ -69,6 +69,19 @@ def policy(views: Views, backend: str, options: Mapping[str, Any]) -> Answer:
     return answer
 
 
+def ties(views: Views, found: Found) -> list[str]:
+    """Where a player's tie matters to another, backward induction has other answers too."""
+    tree = views.tree
+    values = tree.values(found.profiles[0]) if len(views.players) > 1 and not tree.is_constant_sum else []
+    for content, value, children in zip(tree.nodes, values, tree.children, strict=False):
+        if isinstance(content, int):
+            own = tree.sets[content]
+            if any(values[x] != value and values[x][own.player] == value[own.player] for x in children):
+                name = views.players[own.player]
+                return [f"{name} has a tie at {set_text(own)}, and takes the first move; that matters to others"]
+    return []
+
+
 def _answer(views: Views, backend: str, ask: Ask, result_of: Callable[[Found], Value]) -> tuple[Answer, Found]:
     found = auto.equilibria(views, backend, ask)
     answer = Answer(result_of(found), found.backend, derivation=Derived(views, "equilibria", found))
@@ -78,6 +91,8 @@ def _answer(views: Views, backend: str, ask: Ask, result_of: Callable[[Found], V
             "bounded",
             [f"the exploitability is {exploitability:.2g} after {count(rounds, 'round')}"],
         )
+    elif found.backend == "backward_induction":
+        answer.notes = ties(views, found)
     elif found.has_floats and found.backend in _PIVOTING and not views.is_rounded:
 
         def find_exact() -> Value:
@@ -86,9 +101,7 @@ def _answer(views: Views, backend: str, ask: Ask, result_of: Callable[[Found], V
 
         answer.notes, answer.find_exact = [LONG_FRACTIONS], find_exact
     elif found.has_floats and not views.is_rounded:
-        answer.notes = [
-            "where decimals are shown, no fractions were found; no player gains 1e-9 of their range by deviating"
-        ]
+        answer.notes = ["where decimals are shown, no fractions were found; it is checked to 9 digits"]
     return answer, found
 
 

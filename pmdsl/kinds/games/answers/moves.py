@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 from pmdsl.core.answer import Answer
 from pmdsl.core.errors import Error, Unsupported, count, listing
 from pmdsl.core.labels import Domain, Number, Value
-from pmdsl.core.shapes import Record
+from pmdsl.core.shapes import Distribution, Record
+from pmdsl.core.source import NOWHERE
+from pmdsl.core.terms import Op, Ref, mentioned
 from pmdsl.engines.games.tree import Draw
 from pmdsl.kinds.games import profiles
+from pmdsl.kinds.games.answers.equilibria import ties
 from pmdsl.kinds.games.backends import SEARCHES, auto
 from pmdsl.kinds.games.backends.found import Ask
 from pmdsl.kinds.games.derivation import Derived
 from pmdsl.kinds.games.model import Extensive, Sequential, Turns
 from pmdsl.kinds.games.views import Views
+from pmdsl.variables.arrows import ancestors
+from pmdsl.variables.clauses import Clause
 
 if TYPE_CHECKING:
     from pmdsl.kinds.games.backends.searching import Searched
@@ -68,9 +74,25 @@ def information(views: Views, names: Sequence[str], before: str | None) -> Answe
     return answer
 
 
-def _shown(views: Views, value: Number) -> Number:
-    from fractions import Fraction
+def probability(views: Views, event: Value) -> Answer:
+    """The chance of an event, or of each value of a variable, as the payoff of a game with no choice left."""
 
+    if not isinstance(form := views.form, Sequential) or len(views.players) > 1:
+        raise Unsupported("`P` is for a game of one player, with chance variables", hint="ask `payoffs`")
+    for name in (x for x in ancestors(mentioned([event]), lambda x: form.variables[x].parents) if x in form.choices):
+        hint = f"say which was made, as in `… | {name} = {form.variables[name].domain.example}`"
+        raise Error(f"this depends on the choice `{name}`", hint=hint)
+    domain = form.variables[event.name].domain if isinstance(event, Ref) else None
+    labels = domain if domain and domain.true_at is None else None
+    tests = [Op("=", (event, label)) for label in labels.labels] if labels else [Op("and", [event])]
+    bets = Views(
+        form._replace(players=[""] * len(tests), choices={}, payoffs=[Clause(x, NOWHERE) for x in tests]), views.context
+    )
+    chances = [profiles.shown(bets, chance) for chance in bets.tree.leaves[0]]
+    return Answer(Distribution(labels, chances) if labels else chances[0], derivation=Derived(views, "chances", None))
+
+
+def _shown(views: Views, value: Number) -> Number:
     return (
         (value if isinstance(value, float) else Fraction(value))
         if isinstance(views.form, Turns)
@@ -122,7 +144,10 @@ def _by_induction(views: Views, backend: str, options: Mapping[str, Any], is_one
     result = (
         own.moves.labels[int(profile[first].argmax())] if is_one else Record(own.moves, _worths(views, first, profile))
     )
-    return Answer(result, found.backend, derivation=Derived(views, "equilibria", found))
+    answer = Answer(result, found.backend, derivation=Derived(views, "equilibria", found))
+    is_own = not is_one and len(views.players) > 1 and not (len(views.players) == 2 and views.is_constant_sum)
+    answer.notes = [f"these are the payoffs of {views.players[own.player]}, who moves"] * is_own + ties(views, found)
+    return answer
 
 
 def _first_sets(views: Views) -> set[int]:

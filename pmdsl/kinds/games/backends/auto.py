@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from importlib import import_module
 
-from pmdsl.core import limits
 from pmdsl.core.errors import LimitReached, Unsupported
 from pmdsl.engines.games.matrix import Profile
 from pmdsl.kinds.games.backends import SEARCHES
-from pmdsl.kinds.games.backends.found import Ask, Found, has_sequence_form, support_pairs
+from pmdsl.kinds.games.backends.found import Ask, Found, has_sequence_form, pure_profiles, support_pairs
 from pmdsl.kinds.games.views import Views
 
 # A tree's equilibria are all listed if its normal form has no more pairs of supports, or outcomes, than this.
@@ -19,16 +18,22 @@ _FEW_PAIRS, _FEW_OUTCOMES = 3_000_000, 1_000
 def equilibria(views: Views, backend: str, ask: Ask) -> Found:
     if backend in SEARCHES:
         raise Unsupported(f"`{backend}` finds a value and a move, not whole strategies", hint="ask `search()`")
-    found: Found = (solve if backend == "auto" else import_module(f"{__package__}.{backend}").solve)(views, ask)
-    return _checked(
-        views, found._replace(profiles=found.profiles[:1], reach="one", continua=()) if ask.is_first else found
-    )
+    try:
+        found = solve(views, ask) if backend == "auto" else _run(backend, views, ask)
+    except OverflowError:
+        raise Unsupported(
+            "this needs floats, and the payoffs are too large for those", hint="scale them down"
+        ) from None
+    found = found._replace(profiles=found.profiles[:1], reach="one", continua=()) if ask.is_first else found
+    if _is_sound(views, found):
+        return _as_behaviour(views, found)
+    if ask.is_demanded:
+        raise LimitReached(f"`{found.backend}` lost its way in rounding", hint="try another backend")
+    return equilibria(views, backend, ask._replace(is_demanded=True))
 
 
 def pure(views: Views, most: int | None = None) -> Found:
-    outcomes = views.matrix.pure_equilibria()[:most]
-    limits.require(len(outcomes), limits.LISTED, "equilibria")
-    return _as_behaviour(views, Found("support", [views.matrix.pure(x) for x in outcomes.tolist()], "pure"))
+    return _as_behaviour(views, Found("support", pure_profiles(views.matrix, views.context, most), "pure"))
 
 
 def solve(views: Views, ask: Ask) -> Found:
@@ -47,7 +52,8 @@ def solve(views: Views, ask: Ask) -> Found:
         if (found := pure(views, 1)).profiles:
             return found._replace(reach="one")
     except LimitReached as error:
-        error.hint = error.hint or "for strategies that are nearly an equilibrium, try `using cfr`"
+        views.context.check()
+        error.hint = "for strategies that are nearly an equilibrium, try `using cfr`"
         raise
     try:
         return _run("logit", views, ask)
@@ -74,14 +80,13 @@ def _is_listable(views: Views, ask: Ask) -> bool:
     )
 
 
-def _checked(views: Views, found: Found) -> Found:
+def _is_sound(views: Views, found: Found) -> bool:
     """Backward induction and regret minimisation measure their own results."""
-    if found.reach != "pure" and found.backend not in ("backward_induction", "cfr"):
-        for profile in found.profiles:
-            views.context.check("checking the equilibria")
-            if not (views.sequences if found.is_behaviour else views.matrix).is_equilibrium(profile):
-                raise LimitReached(f"`{found.backend}` lost its way in rounding", hint="add `exact: true`")
-    return _as_behaviour(views, found)
+    for profile in () if found.backend in ("backward_induction", "cfr") else found.profiles:
+        views.context.check("checking the equilibria")
+        if not (views.sequences if found.is_behaviour else views.matrix).is_equilibrium(profile):
+            return False
+    return True
 
 
 def _as_behaviour(views: Views, found: Found) -> Found:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pmdsl.core import limits
+from pmdsl.core.context import Context
 from pmdsl.core.errors import LimitReached, Unsupported, count
 from pmdsl.engines.games.matrix import Matrix, Profile
 from pmdsl.kinds.games.views import Views
@@ -61,6 +62,13 @@ def has_sequence_form(views: Views) -> bool:
 def support_pairs(shape: Sequence[float]) -> float:
     """Of equal size, in a game of two."""
     return math.exp(min(math.lgamma(sum(shape) + 1) - sum(math.lgamma(size + 1) for size in shape), 700))
+
+
+def pure_profiles(game: Matrix, context: Context, most: int | None = None) -> list[Profile]:
+    outcomes = game.pure_equilibria()[:most]
+    limits.require(len(outcomes), limits.LISTED, "equilibria")
+    context.reserve(60.0 * len(outcomes) * sum(game.shape), "the list of equilibria", "ask `nash(first: true)`")
+    return [game.pure(outcome) for outcome in outcomes.tolist()]
 
 
 def listed(views: Views, backend: str, enumerate_: Callable[[Matrix], Sequence[Profile]]) -> Found:

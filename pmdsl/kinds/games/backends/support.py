@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pmdsl.core import limits
 from pmdsl.core.errors import LimitReached
 from pmdsl.engines.games import extremes, logit, newton
 from pmdsl.engines.games.matrix import Matrix, Profile
@@ -10,6 +9,7 @@ from pmdsl.kinds.games.backends.found import (
     Ask,
     Found,
     listed,
+    pure_profiles,
     support_pairs,
 )
 from pmdsl.kinds.games.views import Views
@@ -24,8 +24,7 @@ def solve(views: Views, ask: Ask) -> Found:
             if support_pairs(game.shape) > _MOST_PAIRS:
                 raise LimitReached("there are too many supports to try", hint="try `using vertex`")
             return extremes.by_supports(game, views.context)
-        limits.require(len(outcomes := game.pure_equilibria()), limits.LISTED, "equilibria")
-        found = [*map(game.pure, outcomes), *newton.by_supports(game, views.context, _MOST_SUPPORTS)]
+        found = [*pure_profiles(game, views.context), *newton.by_supports(game, views.context, _MOST_SUPPORTS)]
         return found or [logit.logit(game, views.context)]
 
     return listed(views, "support", enumerate_)

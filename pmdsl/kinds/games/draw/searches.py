@@ -34,6 +34,8 @@ def _drawn(
 ) -> Diagram:
     diagram = drawing.new_diagram(len(nodes), caption)
     diagram.graph_attr.update(ordering="out", nodesep="0.2" if len(nodes) > _FEW_NODES else "0.4", splines="line")
+    if isinstance(views.form, Turns):
+        diagram.edge_attr.update(tailport="s", headport="n")
     diagram.edge_attr.update(arrowhead="none", fontsize="10", fontname="Helvetica")
     by_path, line = {node.path: node for node in nodes}, set[Path]([()])
     seen = visits or {}

@@ -76,7 +76,7 @@ def tree(views: Views, profile: Profile | None, caption: Sequence[str]) -> Diagr
             _branch(diagram, views, profile, node, move, child, places)
     for number, nodes in members.items():
         for a, b in pairwise(sorted(nodes, key=lambda node: -places[node][1])):
-            _join(diagram, a, b, places, colour_of(game.sets[number].player))
+            _join(diagram, a, b, places, colour_of(game.sets[number].player), numbers.get(number, 0) % 3)
     diagram.graph_attr["outputorder"] = "edgesfirst"
     return diagram
 
@@ -175,9 +175,9 @@ def _branch(
     )
 
 
-def _join(diagram: Diagram, a: int, b: int, places: dict[int, tuple[float, float]], colour: str) -> None:
+def _join(diagram: Diagram, a: int, b: int, places: dict[int, tuple[float, float]], colour: str, lane: int) -> None:
     (x, y), (far_x, far_y) = places[a], places[b]
-    bow = min(10 + _BOW * (y - far_y), 60)
+    bow = min(20 + _BOW * (y - far_y), 50) + 22 * lane
     points = [(x, y), (x - bow, y - (y - far_y) / 4), (far_x - bow, far_y + (y - far_y) / 4), (far_x, far_y)]
     diagram.edge(str(a), str(b), color=colour, style="dashed", pos=_spline(points))
 

@@ -15,6 +15,7 @@ from pmdsl.evaluation.scope import Overrides, Scope, Skipped, Vocabulary
 from pmdsl.kinds.games.lower.players import GameCollector
 from pmdsl.kinds.games.model import Choice, Sequential
 from pmdsl.kinds.games.unfold import offered
+from pmdsl.kinds.games.views import UNCHOSEN
 from pmdsl.syntax import tree
 from pmdsl.variables import rows
 from pmdsl.variables.arrows import check_acyclic
@@ -94,6 +95,8 @@ class _Lowering(Lowering):
         self.domains[name] = domain
         knowing = () if rule.knowing is None else self._knowing(rule.knowing, scope)
         when = self.evaluator.truth(rule.when, scope) if rule.when else True
+        if when is not True and UNCHOSEN in domain.positions:
+            raise Error(f'"{UNCHOSEN}" stands for a choice that is not made, so it cannot be a value of `{name}`')
         self.choices[name] = Choice(self.collector.player(rule.player, scope), knowing, when, options)
         parents = tuple(dict.fromkeys([*knowing, *mentioned([when, options])]))
         return Variable(name, domain, parents, None, draft.span)

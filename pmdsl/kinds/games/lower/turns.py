@@ -47,6 +47,9 @@ def lower(block: tree.Model, scope: Scope, overrides: Overrides, evaluator: Eval
                 clauses[statement.word].append(clause(statement, own_scope, evaluator))
     if not clauses["terminal"] and not clauses["evaluate"] and findings.failures == failures:
         findings.add(Error("this game never ends", block.name.span, "write `terminal test worth amount`"))
+    if all(x.worth is None for x in clauses["terminal"]) and not clauses["evaluate"] and findings.failures == failures:
+        hint = "add `worth` and the first player's payoff to a `terminal`"
+        findings.add(Error("no ending of this game is worth anything", clauses["terminal"][0].span, hint))
     return Turns(
         players, process, clauses["require"], clauses["terminal"], next(iter(clauses["evaluate"]), None), supplied
     )

@@ -53,7 +53,10 @@ class _Writer:
             while isinstance(node, tree.Group):
                 node = node.inner
             if not isinstance(node, tree.Call) or (mover := self._mover(node.callee, scope)) is None:
-                self.tree.nodes[place] = payoffs_of(self.evaluator.known(node, scope), len(self.players))
+                if isinstance(leaf := self.evaluator.known(node, scope), tuple) and not self.collector.players:
+                    hint = "a level of the tree is `min(3, 12)`; for a payoff each, declare the players with `player`"
+                    raise Error("a leaf of this tree is one number", hint=hint)
+                self.tree.nodes[place] = payoffs_of(leaf, len(self.players))
                 return
             branches = list(self._branches(node, scope))
             if not branches or node.given:
@@ -76,7 +79,8 @@ class _Writer:
 
     def _mover(self, callee: tree.Expression, scope: Scope) -> tuple[int, Value] | None:
         """The player, or -1 for chance, and the name in square brackets. None if this is an ordinary function."""
-        word = getattr(callee, "text", "")
+        if (word := getattr(callee, "text", "")) == "chance":
+            return -1, None
         if isinstance(callee, tree.Name | tree.String) or isinstance(getattr(callee, "holder", None), tree.Name):
             is_member = any(player.startswith(f"{callee.span.text.partition('[')[0]}[") for player in self.players)
             if (is_member or not isinstance(callee, tree.Index)) and (
@@ -85,8 +89,10 @@ class _Writer:
                 return self.players.index(name), None
         if word in _SIDES and len(self.players) != 2 and (word, len(self.players)) != ("max", 1):
             raise Error(f"`{word}` needs two players", callee.span, "name the one who moves, as in `Ann(a: …, b: …)`")
-        if word in (*_SIDES, "chance"):
-            return -1 if word == "chance" else _SIDES.index(word), None
+        if word in _SIDES:
+            if [player.lower() for player in self.players] == ["min", "max"]:
+                raise Error("`max` is the first player's move", callee.span, "declare them as `player Max, Min`")
+            return _SIDES.index(word), None
         if isinstance(callee, tree.Index) and len(callee.indices) == 1 and (mover := self._mover(callee.holder, scope)):
             return mover[0], self._label(callee.indices[0], scope)
         if word and word not in BUILTINS and not scope.find(word):
