@@ -49,6 +49,7 @@ __all__ = [
     "Model",
     "Ngram",
     "Unsupported",
+    "learn_bayes",
     "learn_hmm",
     "learn_pcfg",
     "load",
@@ -114,6 +115,14 @@ def read(path: PathLike, context: Context | None = None) -> Any:
         raise Error(f"`read` takes a path, not {type(path).__name__}")
     (context := context or Context()).start()
     return read(Path(path), context)
+
+
+def learn_bayes(table: Any, context: Context | None = None, **options: Any) -> BayesNet:
+    """A network, from a table that `read` gave, a DataFrame or a dict of columns. The options are the language's."""
+    from pmdsl.kinds.bayes.learning.learner import Learner
+    from pmdsl.kinds.bayes.model import Network
+
+    return Learner(Network("bayes", ()), context or Context()).learn_bayes(table, **options)
 
 
 def learn_hmm(tagged: Any, context: Context | None = None, *, unknown: bool = True) -> HMM:

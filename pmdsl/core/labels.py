@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
@@ -14,7 +15,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from pmdsl.core import limits
+from pmdsl.core import intervals, limits
 from pmdsl.core.arrays import Array
 from pmdsl.core.errors import Error, UnknownName, unknown
 from pmdsl.core.source import Span
@@ -98,6 +99,7 @@ class Domain:
     """Distinct labels in order. Without `is_ordered`, nobody chose that order."""
 
     is_real = False  # whether it stands for every number, and so lists none
+    is_text = False  # whether they are words, of which a text is several draws
     is_from_data = False  # whether they are a file's headings, whose letter case does not count
 
     def __init__(self, labels: Sequence[Value], is_ordered: bool = True) -> None:
@@ -143,6 +145,11 @@ class Domain:
     def is_numeric(self) -> bool:
         return isinstance(self.labels, range) or all(is_number(number_in(label)) for label in self.labels)
 
+    @cached_property
+    def edges(self) -> list[float] | None:
+        """Where its intervals meet, if its labels are such."""
+        return intervals.edges_of(self.labels)
+
     def find(self, label: Value) -> int | None:
         """The label's position. `true` finds `TRUE`, and 1 finds `"1.0"`; nothing is ever found by position."""
         if type(label) is int and isinstance(self.labels, range):
@@ -155,8 +162,12 @@ class Domain:
         return self._spelt_numbers.get(label_text(label)) if is_number(label) else None
 
     def find_loosely(self, label: Value) -> int | None:
-        """As `find`, for data: another letter case or spacing will do, unless the labels differ only in those."""
+        """As `find`, for data. A number finds its interval, and another letter case or spacing will do."""
         position = self.find(label)
+        if position is None and self.edges and is_number(number := number_in(label)):
+            return bisect_right(
+                self.edges, number if isinstance(number, float) else float(max(min(number, 10**300), -(10**300)))
+            )
         return self._loose.get(loose(label)) if position is None and isinstance(label, str) else position
 
     def position(self, label: Value, owner: str, span: Span | None = None) -> int:
@@ -167,7 +178,12 @@ class Domain:
 
     def own(self, label: Value, owner: str, span: Span | None = None) -> Value:
         """The domain's own spelling of a value."""
-        return label if self.is_real and is_number(label) else self.labels[self.position(label, owner, span)]
+        is_free = (
+            isinstance(label, str) and not isinstance(label, Word)
+            if self.is_text
+            else self.is_real and is_number(label)
+        )
+        return label if is_free else self.labels[self.position(label, owner, span)]
 
     @property
     def example(self) -> str:
@@ -179,7 +195,10 @@ class Domain:
         if not isinstance(label, str | bool) and not is_number(label):
             hint = "to weigh several values, write `likelihood(X, {value: weight})`"
             return UnknownName(f"expected one value of `{owner}`", span, hint)
-        return unknown("value", label_text(label), self.texts, span, f" of `{owner}`")
+        error = unknown("value", label_text(label), self.texts, span, f" of `{owner}`")
+        if self.edges and (place := self.find_loosely(label)) is not None:
+            error.hint = f'its values are intervals, and this lies in "{self.texts[place]}"'
+        return error
 
     @cached_property
     def _loose(self) -> dict[str, int]:

@@ -52,7 +52,7 @@ _BAYES_FORMATS = {
 KINDS = {
     kind.name: kind
     for kind in (
-        Kind("bayes", "pmdsl.kinds.bayes.queries:BayesNet", _BAYES_FORMATS),
+        Kind("bayes", "pmdsl.kinds.bayes.queries:BayesNet", _BAYES_FORMATS, ("learn_bayes",)),
         Kind(
             "logic",
             "pmdsl.kinds.logic.queries:KnowledgeBase",

@@ -13,7 +13,7 @@ import numpy as np
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, ImpossibleEvidence, count
 from pmdsl.core.labels import Value, is_number
-from pmdsl.core.shapes import Record
+from pmdsl.core.shapes import Record, Step, Table
 from pmdsl.evaluation.functions import whole_number
 
 Numbers = TypeVar("Numbers")
@@ -67,6 +67,19 @@ class Climb(Generic[Numbers, Sums]):
     def caveats(self) -> list[str]:
         stopped = f"the fit stopped at its cap of {count(len(self.history), 'iteration')}, before converging"
         return [stopped] * (not self.is_converged)
+
+    def steps(self) -> list[Step]:
+        """What follows the first expectation."""
+        rounds = sorted(
+            {*range(min(5, len(self.history))), *np.linspace(0, len(self.history) - 1, 6, dtype=int).tolist()}
+        )
+        table = Table.of_rows(("iteration", "logP before it"), [(at + 1, f"{self.history[at]:.10g}") for at in rounds])
+        ending = "the likelihood stopped changing" if self.is_converged else "it reached its cap of iterations"
+        starts = f" This was the best of {self.starts} starts." * (self.starts > 1)
+        return [
+            Step("Maximise: estimate each number as if those expected cases had been observed."),
+            Step(f"Repeat, until {ending}.{starts}", table=table),
+        ]
 
     def report(self, method: str) -> Record:
         facts = {"logP": self.log, "converged": self.is_converged, "iterations": len(self.history), "method": method}

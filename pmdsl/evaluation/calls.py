@@ -86,6 +86,7 @@ def _no_function(evaluator: Evaluator, callee: tree.Name, scope: Scope) -> Excep
     if name in queries:
         if evaluator.is_inside:
             hint = "to depend on a variable, use a table or `~`; to ask another model, write `Name.P(…)`"
+            hint = "to count what is true, write `sum(…)`" if name == "count" else hint
             return Error(f"`{name}` cannot be asked while a model is being defined", callee.span, hint)
         word = next(word for word, kind in KINDS.items() if kind.model and name in kind.load().queries)
         return Error("there is no model to ask", callee.span, f"define one with `{word} Name {{ … }}`, or import one")
@@ -152,18 +153,26 @@ def _ask(evaluator: Evaluator, model: Model, query: Query, node: tree.Call, scop
             raise error.at(place.backend.span.to(place.span) if place else None) from None
         keywords = {"using": backend, **chosen}
     with evaluator.inside(model.vocabulary):
-        named = [arg for arg in node.args if isinstance(arg, tree.Entry) and arg.key.span.text in query.options]
-        parts = [arg for arg in named if query.options[arg.key.span.text].role == "Parts"]
+        named = [
+            arg
+            for arg in [*node.args, *node.given]
+            if isinstance(arg, tree.Entry) and arg.key.span.text in query.options
+        ]
+        parts = [
+            arg
+            for arg in named
+            if query.options[arg.key.span.text].role == "Parts" and not isinstance(arg.value, tree.String)
+        ]
         keywords |= options(evaluator, [arg for arg in named if arg not in parts], scope)
         keywords |= {
             arg.key.span.text: bind(evaluator, query.options[arg.key.span.text], [arg.value], scope) for arg in parts
         }
         positional = [arg for arg in node.args if arg not in named]
         args = _bound(evaluator, query, tree.Call(node.span, node.callee, positional), scope)
-        if node.given:
+        if evidence := [arg for arg in node.given if arg not in named]:
             if query.given is None:
                 raise Error(f"`{query.name}` takes no evidence", node.given[0].span, f"it is written `{query.usage}`")
-            given = bind(evaluator, query.given, node.given, scope)
+            given = bind(evaluator, query.given, evidence, scope)
             keywords["given"] = given[0] if query.given.role == "Data" and len(given) == 1 else given
     if evaluator.is_dry:
         raise Skipped
@@ -181,6 +190,10 @@ def _bound(evaluator: Evaluator, query: Query, node: tree.Call, scope: Scope) ->
             raise Error(f"`{query.name}` has no option `{arg.key.span.text}`", arg.key.span, hint)
     if parameters and parameters[0].is_repeated:
         return bind(evaluator, parameters[0], node.args, scope)
+    if not parameters and node.args and (word := node.args[0].span.text) in query.options:
+        raise Error(
+            f"`{word}` is an option, so it needs a value", node.args[0].span, f"write `{word}: true`, or a number"
+        )
     if not parameters and node.args and query.given:
         raise Error(f"`{query.name}` takes only evidence", node.args[0].span, usage)
     if len(node.args) > len(parameters):

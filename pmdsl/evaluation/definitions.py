@@ -104,6 +104,16 @@ def domain(evaluator: Evaluator, nodes: Sequence[tree.Expression], scope: Scope)
     """The labels after a colon. A bare name is a label, unless it names a list, a type or a loop's value."""
     span = nodes[0].span.to(nodes[-1].span)
     labels: list[Value] = []
+    if (
+        len(nodes) == 1
+        and isinstance(call := nodes[0], tree.Call)
+        and call.callee.span.text == "words"
+        and call.args
+        and not scope.find("words")
+    ):
+        words = domain(evaluator, call.args, scope)
+        words.is_text = not words.is_real
+        return words
     for node in nodes:
         if isinstance(node, tree.Name):
             binding = scope.find(node.text)

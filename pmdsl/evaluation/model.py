@@ -47,6 +47,7 @@ class Option(NamedTuple):
     least: float | None
     summary: str
     most: float = 10**12
+    is_plain: bool = False  # whether it takes any value, which the backend checks
 
 
 class Backend(NamedTuple):
@@ -233,8 +234,8 @@ class Model(ABC):
                 error.hint = "evidence is passed as `given`" if key == "evidence" else error.hint
                 raise error
             option = declared[key]
-            if isinstance(option.default, bool):
-                chosen[key] = as_truth(value)
+            if option.is_plain or isinstance(option.default, bool):
+                chosen[key] = value if option.is_plain else as_truth(value)
                 continue
             if option.least is None:
                 chosen[key] = tuple(self.quantities(list(value) if isinstance(value, tuple) else value))

@@ -93,7 +93,7 @@ def own_label(value: Value, domain: Domain, owner: str, span: Span) -> Value:
         return value
     if not isinstance(value, str | bool) and not is_number(value):
         raise Error(f"`{owner}` takes one value, and this is {describe(value)}", span, "for any of several, use `in`")
-    return domain.labels[domain.position(value, owner, span)]
+    return domain.own(value, owner, span)
 
 
 def member(evaluator: Evaluator, family: str, indices: Sequence[Value], span: Span) -> Value:

@@ -87,6 +87,8 @@ class Speller:
         if domain.is_real:
             return [word("real")]
         labels, first = domain.labels, domain.labels[0]
+        if domain.is_text:
+            return [call("words", [tree.String(NOWHERE, text) for text in domain.texts])]
         if domain.size > 2 and type(first) is int and list(labels) == list(range(first, first + domain.size)):
             return [self.value(range(first, first + domain.size))]
         return [self.label(label) for label in labels]

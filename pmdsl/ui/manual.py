@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from pmdsl.core.context import Context
 from pmdsl.core.errors import unknown
 from pmdsl.core.registry import KINDS
 from pmdsl.evaluation.functions import BUILTINS
@@ -112,6 +113,11 @@ def page(topic: str, commands: Sequence[tuple[str, str]], current: Model | None)
         return _listed(_TABLES)
     if topic in sections:
         return _listed(sections[topic])
+    # The functions that need no model, and their methods, are at hand whatever the model.
+    for kind in (kind for kind in KINDS.values() if kind.functions and topic not in {*queries, *backends, *STATEMENTS}):
+        blank = kind.load().blank(Context())
+        queries |= {name: blank.queries[name] for name in kind.functions}
+        backends = {**blank.backends, **backends} if type(blank) is not kind.load() else backends
     if topic in queries:
         return [queries[topic].usage, f"  {queries[topic].summary}", f"  It gives {queries[topic].shape}."]
     if topic in backends:

@@ -129,6 +129,8 @@ class Lowering:
             return self._formula(name, draft, rule, scope)
         parents = self._known(draft.given)
         if draft.declared and draft.declared.is_real:
+            if self.collector.kind == "bayes" and not isinstance(rule, tree.TableStatement) and not draft.entries:
+                return Variable(name, draft.declared, parents, None, draft.span)
             return self._of_term(name, draft, self._rows_as_term(name, draft, scope), True)
         builder = TableBuilder(name, parents, draft.declared is not None, self.evaluator, self.findings)
         table = None

@@ -21,7 +21,10 @@ class Compiled:
 
     def __init__(self, network: Network) -> None:
         if unlearned := network.unlearned:
-            raise Error(f"the table of `{unlearned[0].name}` is still `?`", hint="write its numbers in")
+            raise Error(
+                f"the table of `{unlearned[0].name}` is still `?`",
+                hint="write its numbers in, or learn them with `fit(data)`",
+            )
         self.network = network
         self.visible = len(network.variables)
         self.cut: list[int] = []

@@ -40,7 +40,7 @@ class Network(NamedTuple):
             if isinstance(rule, Formula) and is_op(rule.term, "noisy_or", "noisy_max"):
                 rows = len(rule.term.args) // 2
             is_fixed = not rule.is_random if isinstance(rule, Formula) else rule is None and name not in unlearned
-            counts[name] = 0 if is_fixed else rows * (domain.size - 1)
+            counts[name] = 0 if is_fixed else rows * (2 if domain.is_real else domain.size - 1)
             if isinstance(rule, Formula) and rule.is_random and not rule.steps:
                 counts[name] = sum(map(_numbers_written, branches(rule.term)))
         for weight in self.weights:

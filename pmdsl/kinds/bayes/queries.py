@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
@@ -21,6 +21,7 @@ from pmdsl.core.source import NOWHERE
 from pmdsl.core.terms import Term
 from pmdsl.evaluation.evaluator import Evaluator
 from pmdsl.evaluation.findings import Findings
+from pmdsl.evaluation.functions import assignment
 from pmdsl.evaluation.model import Model
 from pmdsl.evaluation.query import Evidence, Formula, Variable, query
 from pmdsl.evaluation.scope import Overrides, Scope, Vocabulary
@@ -29,7 +30,9 @@ from pmdsl.kinds.bayes.backends import BACKENDS
 from pmdsl.kinds.bayes.backends.solver import Impossible
 from pmdsl.kinds.bayes.compile import Compiled
 from pmdsl.kinds.bayes.derivation import Inference, Structural
+from pmdsl.kinds.bayes.learning.queries import Learnable
 from pmdsl.kinds.bayes.model import Network
+from pmdsl.kinds.bayes.problem import conjuncts
 from pmdsl.kinds.bayes.question import Question
 from pmdsl.kinds.bayes.structure import Arrows
 from pmdsl.syntax import spell, tree
@@ -38,7 +41,7 @@ from pmdsl.variables.model import InfluenceDiagram, Lookup, is_tabulated
 _WEIGHT_NOTE = "this model's tables are weights, taken as written, so this is the log of a weight, not of a probability"
 
 
-class BayesNet(Model):
+class BayesNet(Learnable):
     """A Bayes net.
 
     Evidence (`given`) is a dict of values, or formulas as text. For `P`, `logP`, `posterior` and `marginals`
@@ -163,6 +166,12 @@ class BayesNet(Model):
         return graph
 
     @classmethod
+    def blank(cls, context: Context) -> BayesNet:
+        from pmdsl.kinds.bayes.learning.learner import Learner
+
+        return Learner(Network("bayes", ()), context)
+
+    @classmethod
     def lower(
         cls, block: tree.Model, scope: Scope, overrides: Overrides, evaluator: Evaluator, findings: Findings
     ) -> Self:
@@ -202,7 +211,8 @@ class BayesNet(Model):
     def summary(self) -> str:
         _, variables, weights = self.network
         arcs = count(sum(len(variable.parents) for variable in variables), "arc")
-        return f"{count(len(variables), 'variable')}, {arcs}" + f", {count(len(weights), 'weight')}" * bool(weights)
+        more = f", {count(len(weights), 'weight')}" * bool(weights) + getattr(self._training, "gist", "")
+        return f"{count(len(variables), 'variable')}, {arcs}{more}"
 
     def diagram(self, tables: bool = False) -> Diagram:
         from pmdsl.kinds.bayes import draw
@@ -211,7 +221,7 @@ class BayesNet(Model):
 
     def check_evidence(self, evidence: Sequence[Term]) -> None:
         question = Question(self._compiled, self.context, _solver_class("auto")(self.context))
-        question.check(evidence)
+        question.check(self._evidence(evidence))
 
     @property
     def offered_backends(self) -> list[str]:
@@ -231,13 +241,13 @@ class BayesNet(Model):
         question = Question(net, self.context, _solver_class(name)(self.context, **chosen))
         try:
             if self.standing:
-                question.assume(list(self.standing.values()), is_standing=True)
+                question.assume(self._evidence(self.standing.values()), is_standing=True)
             if type(given) is dict and (settings := net.settings(given)) is not None:
                 question.assume_values(settings)
             elif batch.is_table(given):
                 question.is_batch = True
             else:
-                question.assume(self.formulas(given))
+                question.assume(self._evidence(self.formulas(given)))
         except Impossible as failure:
             raise question.refusal(failure) from None
         if question.ranging and "ranging" not in allow:
@@ -245,6 +255,28 @@ class BayesNet(Model):
         if "batch" not in allow:
             self._refuse_batch(question)
         return question
+
+    def _evidence(self, terms: Iterable[Value]) -> list[Value]:
+        """The terms, with each text as the soft evidence that its words give."""
+        if not self._texts:
+            return list(terms)
+        from pmdsl.variables.words import likelihoods
+
+        found: list[Value] = []
+        for term in conjuncts(list(terms)):
+            name, text = assignment(term) or ("", None)
+            found += likelihoods(*self._texts[name], text) if name in self._texts else [term]
+        return found
+
+    @cached_property
+    def _texts(self) -> dict[str, tuple[Any, Domain | None]]:
+        """Each variable of words, with the values of its parent if it has one and no child."""
+        texts = [variable for variable in self.network.variables if variable.domain.is_text]
+        used = {parent for variable in self.network.variables for parent in variable.parents} if texts else ()
+        return {
+            x.name: (x, self.vocabulary.domain(x.parents[0]) if len(x.parents) == 1 and x.name not in used else None)
+            for x in texts
+        }
 
     def _refuse_batch(self, question: Question) -> None:
         if question.is_batch:

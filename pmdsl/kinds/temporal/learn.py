@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from pmdsl.core import limits
-from pmdsl.core.arrays import Array, Floats
+from pmdsl.core.arrays import Floats
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, Unsupported
 from pmdsl.core.labels import At, Value, base_of
@@ -98,16 +96,8 @@ class Fitting(em.Learner[Numbers, Numbers]):
         for part in filter(None, (self.parts.get(Rule(stream.name, step)) for step in steps)):
             if part.variable.rule is None:
                 raise Error(f"the table of `{stream.name}` is `?`, so it has no numbers to keep")
-            if not conditions:
-                part.is_kept[:] = True
-                continue
-            columns = self._cases(part.variable.parents)
-            holds = np.ones(max(map(len, columns.values()), default=1), bool)
-            for condition in (substituted(condition, parent) for condition in conditions):
-                if not set(condition.variables) <= set(columns):
-                    raise Error(f"a row of `{name}` is picked by its parents", term.span, "write them as its rule does")
-                holds &= self.arithmetic.truth(condition, columns)
-            part.keep(columns, holds)
+            rows = [substituted(condition, parent) for condition in conditions]
+            part.keep_where(rows, name, getattr(term, "span", None), self._typical(part))
 
     def model(self, numbers: Numbers, is_final: bool = False) -> Process:
         streams = {key.name: self.process.streams[key.name] for key in self.parts}
@@ -180,21 +170,11 @@ class Fitting(em.Learner[Numbers, Numbers]):
             return Noise(timeline, self.names, self.context)
         return HiddenChain(timeline, self.names, self.context)
 
-    def _cases(self, parents: Sequence[str]) -> dict[str, Array]:
-        """Every combination of the discrete parents, with each continuous one at a typical value."""
-        sizes = [self.process.domain(name).size or 1 for name in parents]
-        limits.require(math.prod(sizes), limits.TABLE_CELLS, "rows in a table")
-        columns: dict[str, Array] = (
-            dict(zip(parents, np.indices(sizes).reshape(len(sizes), -1), strict=True)) if sizes else {}
-        )
-        for name in (name for name in parents if self.process.domain(name).is_real):
-            values = (
-                self.timeline.values(base_of(name), 0, len(self.timeline.steps))
-                if base_of(name) in self.timeline.tracks
-                else [1.0]
-            )
-            columns[name] = columns[name] + np.nanmax(values, initial=1)
-        return columns
+    def _typical(self, part: Parameters) -> dict[str, float]:
+        """A value for each continuous parent that has data."""
+        timeline = self.timeline
+        names = [x for x in part.variable.parents if self.process.domain(x).is_real and base_of(x) in timeline.tracks]
+        return {x: np.nanmax(timeline.values(base_of(x), 0, len(timeline.steps)), initial=1) for x in names}
 
     def _profiles(self, process: Process, hidden: str) -> Iterator[Floats]:
         """For each reading that depends on the hidden stream: its chances, with a row for each hidden value."""
@@ -205,7 +185,7 @@ class Fitting(em.Learner[Numbers, Numbers]):
             *steps, last = flattened(process.as_observed(rule))
             parent = min((x for x in rule.parents if base_of(x) == hidden), key=lag_of, default=None)
             if parent and not steps and (len(part.readings) or not last.domain.is_real):
-                columns = {name: column[:, None] for name, column in self._cases(rule.parents).items()}
+                columns = {name: column[:, None] for name, column in part.cases(self._typical(part)).items()}
                 values = (
                     part.readings[:: len(part.readings) // 200 + 1]
                     if last.domain.is_real

@@ -16,7 +16,7 @@ from pmdsl.core.errors import Error, LimitReached, TimedOut, Unsupported, count
 from pmdsl.core.labels import Value, base_of
 from pmdsl.core.operations import as_integer
 from pmdsl.core.series import Series
-from pmdsl.core.shapes import Record, Step, Table
+from pmdsl.core.shapes import Record, Step
 from pmdsl.core.source import NOWHERE
 from pmdsl.core.terms import Op, Ref, Term
 from pmdsl.evaluation.evaluator import Evaluator
@@ -294,19 +294,7 @@ class MarkovChain(Model):
         data = f"{count(training.steps, 'step')} in {count(training.sequences, 'sequence')}"
         if training.method == "counting":
             return [Step(f"Everything is observed in {data}, so each number is a count, or a mean, over its cases.")]
-        rounds = sorted(
-            {*range(min(5, len(climb.history))), *np.linspace(0, len(climb.history) - 1, 6, dtype=int).tolist()}
-        )
-        table = Table.of_rows(("iteration", "logP before it"), [(at + 1, f"{climb.history[at]:.10g}") for at in rounds])
-        ending = "the likelihood stopped changing" if climb.is_converged else "it reached its cap of iterations"
-        return [
-            Step(f"Expect: under the present numbers, smooth the hidden values of {data}."),
-            Step("Maximise: estimate each number as if those expected cases had been observed."),
-            Step(
-                f"Repeat, until {ending}." + f" This was the best of {climb.starts} starts." * (climb.starts > 1),
-                table=table,
-            ),
-        ]
+        return [Step(f"Expect: under the present numbers, smooth the hidden values of {data}."), *climb.steps()]
 
     def observe(self, evidence: Evidence, check: bool = True) -> None:
         # Standing evidence must not change when the caller's array does.

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from pmdsl.core import limits
 from pmdsl.core.arrays import Array, Flags, Floats
+from pmdsl.core.errors import Error
+from pmdsl.core.labels import Value
+from pmdsl.core.source import Span
 from pmdsl.variables.floats import Arithmetic, Columns
 from pmdsl.variables.model import Variable
 
@@ -55,6 +60,30 @@ class Parameters(ABC):
     @abstractmethod
     def keep(self, columns: Columns, holds: Flags) -> None:
         """Keep the numbers that these cases of the parents use."""
+
+    def cases(self, typical: Mapping[str, float]) -> dict[str, Array]:
+        """Every combination of the discrete parents, with each continuous one at a `typical` value, or else at 1."""
+        domains = {name: self.arithmetic.domain_of(name) for name in self.variable.parents}
+        limits.require(
+            math.prod(sizes := [own.size or 1 for own in domains.values()]), limits.TABLE_CELLS, "rows in a table"
+        )
+        columns = zip(domains, np.indices(sizes).reshape(len(sizes), -1), strict=True) if sizes else ()
+        return {name: own + typical.get(name, 1.0) if domains[name].is_real else own for name, own in columns}
+
+    def keep_where(
+        self, conditions: Sequence[Value], title: str, span: Span | None, typical: Mapping[str, float]
+    ) -> None:
+        """Keep the numbers of the rows that meet these conditions, or with none all of them."""
+        if not conditions:
+            self.is_kept[:] = True
+            return
+        columns = self.cases(typical)
+        holds = np.ones(max(map(len, columns.values()), default=1), bool)
+        for condition in conditions:
+            if not set(condition.variables) <= set(columns):
+                raise Error(f"a row of `{title}` is picked by its parents", span, "write them as its rule does")
+            holds &= self.arithmetic.truth(condition, columns)
+        self.keep(columns, holds)
 
     @abstractmethod
     def remarks(self, numbers: Floats, sums: Floats, title: str) -> Iterator[str]:

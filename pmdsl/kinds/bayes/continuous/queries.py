@@ -151,8 +151,11 @@ class MixedNet(BayesNet):
         if batch.is_table(given):
             raise Unsupported("a table of evidence needs a network whose variables are all discrete")
         if unlearned := self.network.unlearned:
-            raise Error(f"the table of `{unlearned[0].name}` is still `?`", hint="write its numbers in")
-        return Given(self.network, [*self.standing.values(), *self.formulas(given)], self.context)
+            raise Error(
+                f"the table of `{unlearned[0].name}` is still `?`",
+                hint="write its numbers in, or learn them with `fit(data)`",
+            )
+        return Given(self.network, self._evidence([*self.standing.values(), *self.formulas(given)]), self.context)
 
     def _points(self, formulas: Sequence[Value]) -> list[str]:
         """The variables with a density to which these give one value."""

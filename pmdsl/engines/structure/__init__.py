@@ -1,0 +1,1 @@
+"""Finding the arrows of a network from columns of numbered values."""
