@@ -114,6 +114,11 @@ def test_bad_rows_are_kept_and_counted(scored):
     assert "5 rows: 4 with an error\n  2 rows, first at line 2: unknown value `ture`" in str(scored.summary)
 
 
+def test_a_row_of_totals_is_pointed_out(scored):
+    assert len(scored(HEIGHT, "name,height\nBo,1.5\nCy,2\nTotal,3.5\n", "P(Tall)")) == 3
+    assert "looks like totals" in str(scored.summary)
+
+
 @pytest.mark.parametrize("copies", [1, 400])
 def test_formulas_stay_text_and_numbers_stay_numbers(scored, copies):
     notes = ["=1+1", "@SUM(A1)", "-2+3", " =A1", "+x", "-2.5", "-1e-3", "+4", "a=b", "é"]
@@ -275,7 +280,12 @@ def test_the_command(cli, tmp_path):
 def test_a_missing_extra_gives_the_install_command(scored, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(pmdsl.Error, match=r'pip install "pmdsl\[cluster\]"'):
-        scored(LAWN, "Wet\ntrue\n", "P(Rain)", cluster="tcp://127.0.0.1:1")
+        scored(LAWN, "Wet\ntrue\n", "P(Rain)", cluster="unused")
+
+
+def test_a_malformed_address_is_refused(scored):
+    with pytest.raises(pmdsl.Error, match="cannot reach a Dask scheduler"):
+        scored(LAWN, "Wet\ntrue\n", "P(Rain)", cluster="nonsense://")
 
 
 def test_jobs_give_the_same_bytes(scored):

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
-from pmdsl.core.arrays import Flags, Floats
+from pmdsl.core.arrays import Flags, Floats, Ints
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, listing, nearest
 from pmdsl.core.labels import Domain, Value
@@ -27,6 +27,17 @@ class Request(NamedTuple):
     column: str | None
     is_argument: bool
     is_short: bool
+
+
+class Batch(NamedTuple):
+    """Rows that give a query the same are of one kind. Each kind has a row of `numbers`, if it `is_done`.
+
+    The others go one by one. So do the rows whose kind is -1, which are not alike.
+    """
+
+    kinds: Ints
+    numbers: Floats
+    is_done: Flags
 
 
 class Feeder(ABC):
@@ -51,8 +62,8 @@ class Feeder(ABC):
         """Get ready to answer whole chunks, if the call allows it. `terms` gives its arguments and evidence."""
         return False
 
-    def answers(self, rows: Rows) -> tuple[Floats, Flags]:
-        """After `prepare`: the numbers of each row's answer, and which rows have them. The rest go one by one."""
+    def answers(self, rows: Rows) -> Batch:
+        """After `prepare`: the answers to a whole chunk."""
         raise NotImplementedError
 
     def matched(self, names: Sequence[str]) -> dict[str, int]:
@@ -76,7 +87,7 @@ class Feeder(ABC):
                 self.notes.append(f"the column `{heading}` is not used; if it means `{close}`, rename it")
 
     def listed(self, places: Collection[int]) -> str:
-        return listing([f"`{self.sheet.headings[place]}`" for place in places], most=40)
+        return listing([f"`{self.sheet.headings[place]}`" for place in places if self.sheet.headings[place]], most=40)
 
     def text_column(self, what: str) -> int:
         """The one column that holds each sentence or sequence."""

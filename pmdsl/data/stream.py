@@ -18,6 +18,7 @@ from pmdsl.core.source import Source
 from pmdsl.data.layout import ONE_COLUMN, Layout, whole_rows
 from pmdsl.data.reading import reader_of, refuse_workbook
 from pmdsl.data.sheet import Chunk, Sheet
+from pmdsl.data.table import TOTAL
 
 _BLOCK = 2**20
 _LONGEST_HEAD = 2**24
@@ -32,6 +33,7 @@ class Stream:
     def __init__(self, path: Path, by: str | None, context: Context) -> None:
         self.path, self.context = path, context
         self.share: float | None = None
+        self.ends_in_totals = False
         self.has_mark = False  # whether a spreadsheet needs a BOM to show the same letters from UTF-8
         form = reader_of(path)
         if form not in ("table", "text", "fasta"):
@@ -66,8 +68,10 @@ class Stream:
     def chunks(self, size: int) -> Iterator[Chunk]:
         """The data, in chunks of about this many characters."""
         text, line, reach = "", self.sheet.first_line, size
-        for block in chain([self._head], self._blocks):
-            text, start = text + block, 0
+        blocks = chain([self._head], self._blocks)
+        # What is held doubles, so that a long sequence is not copied again for each block.
+        while more := list(islice(blocks, 1 + len(text) // _BLOCK)):
+            text, start = "".join([text, *more]), 0
             # Blank rows wait for what follows, since those that end the file are no data.
             end = self._filled(text)
             while start + reach < end:
@@ -82,6 +86,8 @@ class Stream:
         if text := text[: self._filled(text)]:
             if self.sheet.by is not None:
                 self._check_groups(self._groups(Chunk(text, line)))
+            first = text.rstrip().rpartition("\n")[2].partition(self.sheet.separator)[0].strip(' "')
+            self.ends_in_totals = self.sheet.form == "table" and bool(TOTAL.fullmatch(first))
             yield Chunk(text, line)
 
     def _read(self) -> Generator[str, None, None]:

@@ -22,7 +22,7 @@ from pmdsl.data.layout import ONE_COLUMN, Layout, misfit, whole_rows
 
 _STRETCH = 2**20
 _NO_CELL = "\n"  # fills the row of an empty line, to tell it from a row of empty cells
-_TOTAL = re.compile(r"((grand )?totals?|sum|average):?", re.IGNORECASE)
+TOTAL = re.compile(r"((grand )?totals?|sum|average):?", re.IGNORECASE)
 _ADD_HEADER = "put a line of names above the data, or change a name that is also a value"
 
 
@@ -150,7 +150,7 @@ def _check_ends(columns: list[Column]) -> None:
     if is_rule or (is_heading and '"' not in first.place(0).text):
         hint = "keep one line of headings, and start a title with `#`; if this is data, put a cell of it in quotes"
         raise Error("this row has text above numbers, so it may be units or a second header", first.place(0), hint)
-    if _TOTAL.fullmatch(first.cells[first.codes[-1]]) and (first.codes == first.codes[-1]).sum() == 1:
+    if TOTAL.fullmatch(first.cells[first.codes[-1]]) and (first.codes == first.codes[-1]).sum() == 1:
         raise Error("this row looks like totals", first.place(-1), "delete it; if it is data, give it another name")
     if len(columns) == 1 and first.is_text.any():
         second = first.codes[1]

@@ -38,7 +38,7 @@ class Summary:
 
     def add(self, scored: Scored) -> None:
         self.rows += scored.rows
-        self.failed += scored.failed
+        self.failed += scored.faults.total()
         for totals, more in ((self.faults, scored.faults), (self.remarks, scored.remarks)):
             for message, rows in more.items():
                 if message in totals or len(totals) < _COUNTED:
@@ -113,6 +113,8 @@ def score(
                     yield scored.data
             if not summary.rows:
                 raise Error(f"{data} has no rows to score")
+            if stream.ends_in_totals:
+                summary.remarks["the last row looks like totals, and was scored like the others"] = 1
 
         with closing(pieces()) as output:
             if out is None:

@@ -42,10 +42,17 @@ class Scored(NamedTuple):
 
     data: bytes
     rows: int
-    failed: int
     faults: Counter[str]
     lines: dict[str, int]
     remarks: Counter[str]
+
+
+class _Outcome(NamedTuple):
+    """What is added to each row of one case, and what the summary says of it."""
+
+    added: list[str]
+    fault: str | None
+    remarks: Sequence[str] = ()
 
 
 def question(text: str) -> tree.ExpressionStatement:
@@ -107,31 +114,41 @@ class Scorer:
             rows = self.sheet.rows(chunk, self.context, math.inf if self.is_batch and not self.job.is_short else 0)
             size, writer = len(rows.lines), self.writer
             if self.is_batch:
-                numbers, is_done = self.feeders[0].answers(rows)
-                is_done[list(rows.faults)] = False
-                added = writer.numbers(numbers, writer.separator * (1 + self.has_remarks))
-                left = [range(row, row + 1) for row in np.flatnonzero(~is_done).tolist()]
+                kinds, numbers, is_done = self.feeders[0].answers(rows)
+                kinds[list(rows.faults)] = -1
+                endings = [*writer.numbers(numbers, writer.separator * (1 + self.has_remarks)), ""]
+                added = np.array(endings, object)[kinds].tolist()
+                left = [range(row, row + 1) for row in np.flatnonzero(~np.append(is_done, False)[kinds]).tolist()]
             else:
-                added, left = [""] * size, self.sheet.cases(rows)
+                kinds, added, left = np.full(size, -1), [""] * size, self.sheet.cases(rows)
             faults, lines, remarks = Counter[str](), dict[str, int](), Counter[str]()
+            known: dict[int, _Outcome] = {}
             for run in left:
-                try:
-                    answer = self._ask(rows, run)
-                    found = self._cells(answer, len(run))
-                except TimedOut:
-                    raise
-                except Error as error:
-                    found = [[""] * (len(self.headings) + self.has_remarks) + [cells.fault(error)]] * len(run)
-                    faults[error.message] += len(run)
-                    lines.setdefault(error.message, int(rows.lines[run[0]]))
-                else:
-                    if answer.status != "exact":
-                        remarks[f"{answer.status} by {answer.backend}" if answer.backend else answer.status] += len(run)
-                    remarks.update(dict.fromkeys(() if self.has_remarks else answer.notes, len(run)))
-                added[run.start : run.stop] = [writer.separator + writer.line(row) for row in found]
+                kind = int(kinds[run[0]])
+                outcome = known[kind] = (kind >= 0 and known.get(kind)) or self._outcome(rows, run)
+                added[run.start : run.stop] = outcome.added
+                remarks.update(dict.fromkeys(outcome.remarks, len(run)))
+                if outcome.fault is not None:
+                    faults[outcome.fault] += len(run)
+                    lines.setdefault(outcome.fault, int(rows.lines[run[0]]))
         pieces = ["\n"] * (3 * size)
         pieces[::3], pieces[1::3] = writer.kept(rows, len(self.sheet.headings), self.sheet.separator), added
-        return Scored("".join(pieces).encode(), size, faults.total(), faults, lines, remarks)
+        return Scored("".join(pieces).encode(), size, faults, lines, remarks)
+
+    def _outcome(self, rows: Rows, run: range) -> _Outcome:
+        writer = self.writer
+        try:
+            answer = self._ask(rows, run)
+            added = [writer.separator + writer.line(row) for row in self._cells(answer, len(run))]
+        except TimedOut:
+            raise
+        except Error as error:
+            empty = writer.separator * (1 + len(self.headings) + self.has_remarks)
+            return _Outcome([empty + writer.cell(cells.fault(error))] * len(run), error.message)
+        remarks = [] if self.has_remarks else list(answer.notes)
+        if answer.status != "exact":
+            remarks.append(f"{answer.status} by {answer.backend}" if answer.backend else answer.status)
+        return _Outcome(added, None, remarks)
 
     @contextmanager
     def _pinned(self) -> Iterator[None]:

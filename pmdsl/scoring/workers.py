@@ -39,9 +39,12 @@ def on_cores(job: bytes, chunks: Iterable[Chunk], jobs: int, waiting: Callable[[
 
 
 def on_cluster(job: bytes, chunks: Iterable[Chunk], address: str, waiting: Callable[[], None]) -> Results:
+    distributed = dask()
     try:
-        client = dask().Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as failure:
+        # A client that is given a malformed address waits, and then fails obscurely.
+        distributed.comm.get_address_host_port(address)
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, NotImplementedError) as failure:
         hint = "give the address that `dask scheduler` prints, as in tcp://HOST:8786"
         raise Error(f"cannot reach a Dask scheduler at {address}: {failure}", hint=hint) from None
     try:

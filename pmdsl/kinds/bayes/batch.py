@@ -19,7 +19,7 @@ from pmdsl.engines.factors.algebra import LOGS
 from pmdsl.engines.factors.plan import WORK_SECONDS, Planner
 from pmdsl.engines.factors.propagate import SAFE
 from pmdsl.engines.factors.tree import Tree
-from pmdsl.engines.factors.triangulate import WANTED
+from pmdsl.engines.factors.triangulate import FIRST_INPUT, NEEDED, NEXT_INPUT, OWNER, WANTED
 from pmdsl.kinds.bayes.backends import junction_tree
 from pmdsl.kinds.bayes.backends.elimination import roles_of
 from pmdsl.kinds.bayes.backends.solver import ExactSolver, Impossible
@@ -121,7 +121,18 @@ def lane_tree(question: Question, always: Flags, ever: Flags, variables: Sequenc
     fits = compiled.cells(tree) <= min(
         _MOST_LANE_CELLS + 20 * tree.buckets, question.context.memory / 8 / compiled.LANES
     )
-    return tree if fits and not tree.functions else None
+    return _only_for(tree, roles_of(problem, variables, WANTED)) if fits and not tree.functions else None
+
+
+def _only_for(tree: Tree, roles: Ints) -> Tree:
+    """The tree with no messages back towards the variables that it holds only because some rows observe them."""
+    tables = tree.tables.copy()
+    for bucket in range(int(tree.buckets)):
+        tables[NEEDED, bucket], table = roles[tables[OWNER, bucket]] == WANTED, tables[FIRST_INPUT, bucket]
+        while table >= 0:
+            tables[NEEDED, bucket] |= tables[NEEDED, table]
+            table = tables[NEXT_INPUT, table]
+    return tree._replace(tables=tables, roles=roles)
 
 
 def _columns(question: Question, table: Any) -> dict[int, Ints]:

@@ -27,6 +27,7 @@ from pmdsl.variables.model import is_tabulated
 
 _GAP, _FAULT = -1, -2
 _TEXTBOOK_JOINT = 2048
+_MOST_COMBINATIONS = 2**40
 _SLICE_CELLS = 2**19
 # The tree must not depend on the table's length, so it is planned for this many rows.
 _PLANNED_ROWS = 100_000
@@ -93,10 +94,13 @@ class Feeder(feeding.Feeder):
         self._trees = [batch.lane_tree(question, seen, ever, asked, _PLANNED_ROWS) for seen in (ever, always)]
         return self._trees[0] is not None
 
-    def answers(self, rows: Rows) -> tuple[Floats, Flags]:
+    def answers(self, rows: Rows) -> feeding.Batch:
         size, observed = len(rows.lines), self._problem.observed()
         evidence = np.repeat(observed.astype(np.int32)[:, None], size, axis=1)
         is_fine, has_gap = np.ones(size, bool), np.zeros(size, bool)
+        # Where there are few columns, rows repeat, and each combination is answered once.
+        is_narrow = math.prod(self.domains[name].size + 1 for name in self.places) < _MOST_COMBINATIONS
+        keys = np.zeros(size, np.int64)
         for name, place in self.places.items():
             (cells, codes), variable = rows.columns[place], self._problem.net.index[name]
             positions = np.array([self._position(name, cell.strip()) for cell in cells], np.int32)
@@ -106,14 +110,22 @@ class Feeder(feeding.Feeder):
             if positions.min(initial=0) < 0:
                 is_fine &= column != _FAULT
                 has_gap |= column == _GAP
-        numbers, is_done = np.zeros((size, len(self._picked) or 1)), np.zeros(size, bool)
+            if is_narrow:
+                keys = keys * (self.domains[name].size + 1) + (column + 1)
+        kinds, firsts = np.full(size, -1), np.flatnonzero(is_fine)
+        if is_narrow:
+            _, places, kinds[is_fine] = np.unique(keys[is_fine], return_index=True, return_inverse=True)
+            firsts = firsts[places]
+        else:
+            kinds[is_fine] = np.arange(len(firsts))
+        numbers, is_done = np.zeros((len(firsts), len(self._picked) or 1)), np.zeros(len(firsts), bool)
         step = compiled.LANES * (1 + _SLICE_CELLS // compiled.LANES // self._problem.graph.value_start[-1])
         for tree, is_own in zip(self._trees, (~has_gap, has_gap), strict=True):
-            own = np.flatnonzero(is_own & is_fine)
+            own = np.flatnonzero(is_own[firsts])
             for part in (own[start : start + step] for start in range(0, len(own), step)):
                 if tree is not None:
-                    numbers[part], is_done[part] = self._numbers(tree, evidence.take(part, axis=1))
-        return numbers, is_done
+                    numbers[part], is_done[part] = self._numbers(tree, evidence.take(firsts[part], axis=1))
+        return feeding.Batch(kinds, numbers, is_done)
 
     def _numbers(self, tree: Tree, evidence: Ints) -> tuple[Floats, Flags]:
         values, logs = compiled.run_batch(tree, evidence, self.context)
