@@ -124,6 +124,28 @@ def mixtures(views: Views, given: Mapping[str, Value], free: int | None) -> Prof
 
 def behaviour(views: Views, given: Mapping[str, Value], free: int | None, parse: Parser) -> Profile:
     """A mixture for each information set. Those of the `free` player may be left out."""
+    sets, rules = views.tree.sets, _rules(views, given)
+    profile = []
+    for own_set in sets:
+        key = own_set.player, label_text(own_set.decision)
+        if key not in rules and (own_set.player == free or own_set.moves.size == 1):
+            profile.append(certain(own_set.moves.size, 0))
+            continue
+        if key not in rules:
+            raise Error(f"there is no rule here for `{key[1]}`, a decision of `{views.players[key[0]]}`")
+        if isinstance(rules[key], str) and isinstance(views.form, Sequential):
+            is_label = views.form.variables[key[1]].domain.find(rules[key]) is not None
+            rules[key] = rules[key] if is_label else parse(key[1], rules[key])
+        try:
+            profile.append(_mixture(_row(rules[key], own_set), own_set.moves, key[1]))
+        except Error as error:
+            error.message += f", for {set_text(own_set)}" * bool(own_set.known)
+            raise
+    return profile
+
+
+def _rules(views: Views, given: Mapping[str, Value]) -> dict[tuple[int, str], Value]:
+    """The rule for each player and decision, whether it was given under the player or by itself."""
     sets, rules = views.tree.sets, dict[tuple[int, str], Value]()
     owned = [dict.fromkeys(label_text(own.decision) for own in sets if own.player == x) for x in views.tree.players]
     for name, value in given.items():
@@ -147,23 +169,7 @@ def behaviour(views: Views, given: Mapping[str, Value], free: int | None, parse:
             )
         pairs = zip(value.keys.texts, value.values, strict=True) if is_by_decision else [(next(iter(own)), value)]
         rules |= {(player, decision): rule for decision, rule in pairs}
-    profile = []
-    for own_set in sets:
-        key = own_set.player, label_text(own_set.decision)
-        if key not in rules and (own_set.player == free or own_set.moves.size == 1):
-            profile.append(certain(own_set.moves.size, 0))
-            continue
-        if key not in rules:
-            raise Error(f"there is no rule here for `{key[1]}`, a decision of `{views.players[key[0]]}`")
-        if isinstance(rules[key], str) and isinstance(views.form, Sequential):
-            is_label = views.form.variables[key[1]].domain.find(rules[key]) is not None
-            rules[key] = rules[key] if is_label else parse(key[1], rules[key])
-        try:
-            profile.append(_mixture(_row(rules[key], own_set), own_set.moves, key[1]))
-        except Error as error:
-            error.message += f", for {set_text(own_set)}" * bool(own_set.known)
-            raise
-    return profile
+    return rules
 
 
 def _row(rule: Value, own: InformationSet) -> Value:

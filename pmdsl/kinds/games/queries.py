@@ -10,7 +10,7 @@ from pmdsl.core.errors import Error
 from pmdsl.core.operations import as_truth
 from pmdsl.core.terms import Op
 from pmdsl.evaluation.query import Data, Evidence, Formula, Parts, Variable, maker, query
-from pmdsl.kinds.games.answers import equilibria, moves, outcomes, replies
+from pmdsl.kinds.games.answers import equilibria, moves, networks, outcomes, replies
 from pmdsl.kinds.games.base import GameModel
 
 
@@ -84,13 +84,13 @@ class Game(GameModel):
         """
         if not (names := self.variable_names(list(variables))):
             raise Error("name the variable that would be learned", hint="write `value_of_information(X)`")
-        return moves.information(self.given(given), names, next(iter(self.variable_names(before)), None))
+        return networks.information(self.given(given), names, next(iter(self.variable_names(before)), None))
 
     @query("a number, or a distribution for a variable that is not a Boolean")
     def P(self, /, event: Formula, given: Evidence = None) -> Answer:
         """In a game of one player, the probability of an event. The evidence gives each choice that bears on it."""
         formulas = self.formulas(event)
-        return moves.probability(self.given(given), formulas[0] if len(formulas) == 1 else Op("and", formulas))
+        return networks.probability(self.given(given), formulas[0] if len(formulas) == 1 else Op("and", formulas))
 
     @query("a record of the value, the move and the number of leaves")
     def search(

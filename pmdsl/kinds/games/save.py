@@ -145,37 +145,30 @@ class _Tree:
             raise Unsupported(
                 f"a tree of more than {_DEEPEST} levels cannot be written as `.pm`", hint="save it as .efg"
             )
-        keys: list[tree.Node | None]
-        callee: tree.Node
-        name: Value
         if isinstance(content, Draw):
-            callee, name, labels = (
-                spell.word("chance"),
-                content.name or None,
-                content.labels or range(1, len(children) + 1),
-            )
-            keys = [spell.number(chance) for chance in content.chances]
-            if content.labels:
-                words = [
-                    tree.String(NOWHERE, x) if x in BUILTINS else self.speller.label(x) for x in map(label_text, labels)
-                ]
-                keys = [tree.Call(NOWHERE, word, [chance]) for word, chance in zip(words, keys, strict=True)]  # type: ignore[list-item]
+            labels, (callee, keys) = content.labels or range(1, len(children) + 1), self._draw(content)
         else:
-            own = self.tree.sets[content]
-            callee = spell.word(("max", "min")[own.player]) if self.is_search else _player(self.players[own.player])
-            name, labels = (
-                None if self.uses[content] == 1 and own.decision == history_name(history) else own.decision,
-                own.moves.labels,
-            )
-            is_numbered = (
-                list(labels) == list(range(1, len(children) + 1)) and not own.moves.is_boolean and labels[0] is not True
-            )
-            keys = [None if is_numbered else self.speller.label(label) for label in labels]
+            labels, (callee, keys) = self.tree.sets[content].moves.labels, self._choice(content, history)
         branches = [self._node(child, (*history, label)) for child, label in zip(children, labels, strict=True)]
-        args = [
-            branch if key is None else tree.Entry(NOWHERE, key, branch)
-            for key, branch in zip(keys, branches, strict=True)
-        ]
-        return tree.Call(
-            NOWHERE, callee if name is None else tree.Index(NOWHERE, callee, [self.speller.label(name)]), args
-        )
+        entries = [tree.Entry(NOWHERE, *pair) for pair in zip(keys, branches, strict=False)]
+        return tree.Call(NOWHERE, callee, entries or branches)
+
+    def _draw(self, draw: Draw) -> tuple[tree.Node, list[tree.Node]]:
+        """What is called, and the key of each branch."""
+        keys = [spell.number(chance) for chance in draw.chances]
+        for place, text in enumerate(map(label_text, draw.labels or ())):
+            word = tree.String(NOWHERE, text) if text in BUILTINS else self.speller.label(text)
+            keys[place] = tree.Call(NOWHERE, word, [keys[place]])
+        return self._named(spell.word("chance"), draw.name or None), keys
+
+    def _choice(self, number: int, history: tuple[Value, ...]) -> tuple[tree.Node, list[tree.Node]]:
+        """As `_draw`. Moves that are numbered from 1 need no keys."""
+        player, moves, decision, _, _ = self.tree.sets[number]
+        mover = spell.word(("max", "min")[player]) if self.is_search else _player(self.players[player])
+        is_implied = self.uses[number] == 1 and decision == history_name(history)
+        is_numbered = moves.texts == tuple(map(str, range(1, moves.size + 1)))
+        keys = [] if is_numbered else [self.speller.label(label) for label in moves.labels]
+        return self._named(mover, None if is_implied else decision), keys
+
+    def _named(self, callee: tree.Node, name: Value) -> tree.Node:
+        return callee if name is None else tree.Index(NOWHERE, callee, [self.speller.label(name)])

@@ -1,4 +1,4 @@
-"""Searches, the worth of each first move, and the value of information."""
+"""The best first move and the worth of each, by search or by backward induction."""
 
 from __future__ import annotations
 
@@ -9,19 +9,16 @@ from typing import TYPE_CHECKING, Any
 from pmdsl.core.answer import Answer
 from pmdsl.core.errors import Error, Unsupported, count, listing
 from pmdsl.core.labels import Domain, Number, Value
-from pmdsl.core.shapes import Distribution, Record
-from pmdsl.core.source import NOWHERE
-from pmdsl.core.terms import Op, Ref, mentioned
+from pmdsl.core.shapes import Record
+from pmdsl.engines.games.matrix import certain
 from pmdsl.engines.games.tree import Draw
 from pmdsl.kinds.games import profiles
 from pmdsl.kinds.games.answers.equilibria import ties
 from pmdsl.kinds.games.backends import SEARCHES, auto
 from pmdsl.kinds.games.backends.found import Ask
 from pmdsl.kinds.games.derivation import Derived
-from pmdsl.kinds.games.model import Extensive, Sequential, Turns
+from pmdsl.kinds.games.model import Extensive, Turns
 from pmdsl.kinds.games.views import Views
-from pmdsl.variables.arrows import ancestors
-from pmdsl.variables.clauses import Clause
 
 if TYPE_CHECKING:
     from pmdsl.kinds.games.backends.searching import Searched
@@ -46,7 +43,7 @@ def search(views: Views, backend: str, options: Mapping[str, Any], shape: str) -
 def best(views: Views, backend: str, options: Mapping[str, Any], is_one: bool) -> Answer:
     """The best first move, or the worth of each."""
     if not is_searched(views, backend, options):
-        return _by_induction(views, backend, options, is_one)
+        return _by_induction(views, backend, is_one)
     from pmdsl.engines.games.search import move_label
     from pmdsl.kinds.games.backends.searching import require_mover, searched
 
@@ -56,40 +53,6 @@ def best(views: Views, backend: str, options: Mapping[str, Any], is_one: bool) -
         return _answer(done, done.move)
     labels, values = zip(*done.moves(), strict=True)
     return _answer(done, Record(Domain(list(map(move_label, labels))), [_shown(views, value) for value in values]))
-
-
-def information(views: Views, names: Sequence[str], before: str | None) -> Answer:
-    from pmdsl.kinds.games.decisions import informed
-
-    if not isinstance(views.form, Sequential) or len(views.players) > 1:
-        raise Unsupported("the value of information is for a game of one player, with chance variables")
-    form, decision = informed(views.form, names, before)
-    both = views, Views(form, views.context, views.evidence)
-    found = [auto.equilibria(own, "backward_induction", Ask(True)) for own in both]
-    without, knowing = (own.sequences.payoffs(x.profiles[0])[0] for own, x in zip(both, found, strict=True))
-    facts = names, decision, without, knowing, found[1]
-    answer = Answer(profiles.shown(views, knowing - without), derivation=Derived(both[1], "information", facts))
-    if decision != next(iter(views.form.choices)) and before is None:
-        answer.notes = [f"learned before `{decision}`, the first decision that does not influence it"]
-    return answer
-
-
-def probability(views: Views, event: Value) -> Answer:
-    """The chance of an event, or of each value of a variable, as the payoff of a game with no choice left."""
-
-    if not isinstance(form := views.form, Sequential) or len(views.players) > 1:
-        raise Unsupported("`P` is for a game of one player, with chance variables", hint="ask `payoffs`")
-    for name in (x for x in ancestors(mentioned([event]), lambda x: form.variables[x].parents) if x in form.choices):
-        hint = f"say which was made, as in `… | {name} = {form.variables[name].domain.example}`"
-        raise Error(f"this depends on the choice `{name}`", hint=hint)
-    domain = form.variables[event.name].domain if isinstance(event, Ref) else None
-    labels = domain if domain and domain.true_at is None else None
-    tests = [Op("=", (event, label)) for label in labels.labels] if labels else [Op("and", [event])]
-    bets = Views(
-        form._replace(players=[""] * len(tests), choices={}, payoffs=[Clause(x, NOWHERE) for x in tests]), views.context
-    )
-    chances = [profiles.shown(bets, chance) for chance in bets.tree.leaves[0]]
-    return Answer(Distribution(labels, chances) if labels else chances[0], derivation=Derived(views, "chances", None))
 
 
 def _shown(views: Views, value: Number) -> Number:
@@ -110,59 +73,44 @@ def _answer(done: Searched, result: Value) -> Answer:
     return answer
 
 
-def _by_induction(views: Views, backend: str, options: Mapping[str, Any], is_one: bool) -> Answer:
+def _by_induction(views: Views, backend: str, is_one: bool) -> Answer:
     if backend not in ("auto", "backward_induction"):
         raise Unsupported(f"`{backend}` finds mixed strategies, not a best move", hint="ask `nash()`")
     if len(views.players) > 1 and (views.is_matrix or not views.tree.has_perfect_information):
-        raise Error(
-            "where players do not see every move, the best may be to mix", hint="ask `nash()` or `best_response`"
-        )
-    tree, node = views.tree, 0
-    while isinstance(tree.nodes[node], Draw):
-        node = tree.children[node][0]
-    if not isinstance(first := tree.nodes[node], int):
-        raise Error(
-            "there is no move left to make" if not tree.sets else "chance decides which move comes first",
-            hint="ask `policy()`" if tree.sets else None,
-        )
-    own = tree.sets[first]
-    if _first_sets(views) != {first}:
-        names = [
-            name
-            for at, name in enumerate(own.known)
-            if len({x.seen[at] for x in tree.sets if x.decision == own.decision}) > 1
-        ]
-        hint = f"add `given {names[0]} = …`, or ask `policy()`" if names else "ask `policy()`"
-        raise Error(
-            f"the best move depends on {listing([f'`{name}`' for name in names]) or 'what chance does first'}",
-            hint=hint,
-        )
-    found = auto.equilibria(views, "backward_induction", Ask(True, options=options))
-    [profile], result = found.profiles, None
+        raise Error("where players do not see every move, the best may be to mix", hint="ask `nash()`")
+    first, found = _first_set(views), auto.equilibria(views, "backward_induction", Ask(True))
+    own, [profile] = views.tree.sets[first], found.profiles
     if found.has_floats or 1 not in profile[first]:
         raise Error("the best here is to mix", hint="ask `policy()`")
-    result = (
-        own.moves.labels[int(profile[first].argmax())] if is_one else Record(own.moves, _worths(views, first, profile))
-    )
+    move = own.moves.labels[int(profile[first].argmax())]
+    result = move if is_one else Record(own.moves, _worths(views, first, profile))
     answer = Answer(result, found.backend, derivation=Derived(views, "equilibria", found))
     is_own = not is_one and len(views.players) > 1 and not (len(views.players) == 2 and views.is_constant_sum)
     answer.notes = [f"these are the payoffs of {views.players[own.player]}, who moves"] * is_own + ties(views, found)
     return answer
 
 
-def _first_sets(views: Views) -> set[int]:
-    tree, pending, found = views.tree, [0], set()
+def _first_set(views: Views) -> int:
+    """The one information set at which play begins, whatever chance does before."""
+    tree, pending, found = views.tree, [0], set[int]()
     while pending:
         if isinstance(content := tree.nodes[node := pending.pop()], Draw):
             pending += tree.children[node]
         elif isinstance(content, int):
             found.add(content)
-    return found
+    if not found:
+        raise Error("there is no move left to make")
+    if len(found) > 1:
+        sets = [tree.sets[number] for number in sorted(found)]
+        seen = [dict(zip(own.known, own.seen, strict=True)) for own in sets]
+        names = [name for name, value in seen[0].items() if any(other.get(name) != value for other in seen)]
+        cause = listing([f"`{name}`" for name in names]) or "what chance does first"
+        hint = f"add `given {names[0]} = …`, or ask `policy()`" if names else "ask `policy()`"
+        raise Error(f"the best move depends on {cause}", hint=hint)
+    return found.pop()
 
 
 def _worths(views: Views, first: int, profile: Sequence[Any]) -> list[Number]:
-    from pmdsl.engines.games.matrix import certain
-
     form, own = views.sequences, views.tree.sets[first]
     if not form.has_perfect_recall:
         raise Unsupported(

@@ -17,6 +17,7 @@ from pmdsl.kinds.games.views import Views
 
 _MOST_NODES, _MOST_POSITIONS, _MOST_VARIABLES = 70, 45, 6
 _FEW_NODES = 12
+_PRUNED, _BEST = {"style": "dashed", "color": FADED}, {"penwidth": "2.4", "color": drawing.INK}
 _SHAPES = ("triangle", "invtriangle", "circle", "plain")
 
 
@@ -37,72 +38,45 @@ def _drawn(
     if isinstance(views.form, Turns):
         diagram.edge_attr.update(tailport="s", headport="n")
     diagram.edge_attr.update(arrowhead="none", fontsize="10", fontname="Helvetica")
-    by_path, line = {node.path: node for node in nodes}, set[Path]([()])
-    seen = visits or {}
+    by_path, seen, hidden = {node.path: node for node in nodes}, visits or {}, set[Path]()
+    best = _best_play(nodes, seen)
     for node in nodes:
         visit, parent = seen.get(node.path), by_path[node.path[:-1]]
-        if node.path and any(
-            getattr(seen.get(node.path[:at]), "how", "") == "remembered" for at in range(len(node.path))
-        ):
+        # Below a position that was met before, nothing was searched and nothing pruned.
+        if node.path and (parent.path in hidden or getattr(seen.get(parent.path), "how", "") == "remembered"):
+            hidden.add(node.path)
             continue
         is_pruned = visits is not None and visit is None
-        colour = FADED if is_pruned else colour_of(node.turn) if node.turn < CHANCE else drawing.MUTED
-        text = value_text(visit) if visit else brief(views.rules.worth(node.position)) if node.turn == END else ""
         ink = drawing.LINE if is_pruned else drawing.INK
-        if isinstance(views.form, Turns) and node.turn != CHANCE:
-            diagram.node(
-                str(node.path),
-                _card(views, node, text, visit),
-                shape="box",
-                style="rounded",
-                margin="0.04",
-                color=colour,
-                fontcolor=ink,
-            )
-        else:
-            size = {
-                "fixedsize": "shape",
-                "width": "0.45" if node.turn == CHANCE else "0.85",
-                "height": "0.45" if node.turn == CHANCE else "0.6",
-            }
-            diagram.node(
-                str(node.path),
-                label(text),
-                shape=_SHAPES[node.turn],
-                color=colour,
-                fontcolor=ink,
-                **({} if node.turn == END else size),
-            )
+        colour = FADED if is_pruned else colour_of(node.turn) if node.turn < CHANCE else drawing.MUTED
+        diagram.node(str(node.path), color=colour, fontcolor=ink, **_look(views, node, visit))
         if node.path:
-            is_first = parent.turn == CHANCE or not any(path[:-1] == parent.path and path for path in line)
-            if is_best := bool(
-                visit
-                and parent.path in line
-                and is_first
-                and (parent.turn == CHANCE or visit.value == seen[parent.path].value)
-            ):
-                line.add(node.path)
-            is_numbered = (
-                not isinstance(views.form, Turns)
-                and parent.turn != CHANCE
-                and node.label == node.path[-1] + 1
-                and node.turn == END
-            )
-            style = (
-                {"style": "dashed", "color": FADED}
-                if is_pruned
-                else {"penwidth": "2.4", "color": drawing.INK}
-                if is_best
-                else {}
-            )
-            diagram.edge(
-                str(parent.path),
-                str(node.path),
-                None if is_numbered else label(f" {node.branch(parent)}"),
-                fontcolor=ink,
-                **style,
-            )
+            is_plain_leaf = not isinstance(views.form, Turns) and node.turn == END and parent.turn != CHANCE
+            text = None if is_plain_leaf and node.label == node.path[-1] + 1 else label(f" {node.branch(parent)}")
+            style = _PRUNED if is_pruned else _BEST if node.path in best else {}
+            diagram.edge(str(parent.path), str(node.path), text, fontcolor=ink, **style)
     return diagram
+
+
+def _best_play(nodes: Sequence[Shown], visits: Mapping[Path, Visit]) -> set[Path]:
+    """The first best move at each node that best play comes to, and every branch of chance there."""
+    turns, reached, settled = {node.path: node.turn for node in nodes}, set[Path]([()]), set[Path]()
+    for path in (node.path for node in nodes[1:] if node.path in visits):
+        parent = path[:-1]
+        is_best = parent not in settled and visits[path].value == visits[parent].value
+        if parent in reached and (turns[parent] == CHANCE or is_best):
+            reached.add(path)
+            settled.add(parent)
+    return reached
+
+
+def _look(views: Views, node: Shown, visit: Visit | None) -> dict[str, str]:
+    text = value_text(visit) if visit else brief(views.rules.worth(node.position)) if node.turn == END else ""
+    if isinstance(views.form, Turns) and node.turn != CHANCE:
+        return {"label": _card(views, node, text, visit), "shape": "box", "style": "rounded", "margin": "0.04"}
+    width, height = ("0.45", "0.45") if node.turn == CHANCE else ("0.85", "0.6")
+    size = {} if node.turn == END else {"fixedsize": "shape", "width": width, "height": height}
+    return {"label": label(text), "shape": _SHAPES[node.turn], **size}
 
 
 def _card(views: Views, node: Shown, text: str, visit: Visit | None) -> str:

@@ -18,11 +18,12 @@ from pmdsl.kinds.games.profiles import shown
 from pmdsl.kinds.games.views import UNCHOSEN, Views
 
 _MOST_NODES = 160
+_NODE = {"style": "filled,rounded", "height": "0.2", "width": "0.3", "margin": "0.06,0.02", "fontsize": "10"}
 _COLUMN, _ROW, _BOW = 130, 24, 0.1
 
 
 def tree(views: Views, profile: Profile | None, caption: Sequence[str]) -> Diagram:
-    """With a profile, the moves that it makes are bold, and each node shows what is expected there."""
+    """With a profile, the moves that it makes are bold."""
     game = views.tree
     depths = _top(game)
     places, values = _places(views, depths), game.values(profile) if profile else None
@@ -33,57 +34,38 @@ def tree(views: Views, profile: Profile | None, caption: Sequence[str]) -> Diagr
         notes += [f"payoffs are averages over {listing(hidden)}"] if (hidden := hidden_variables(views.form)) else []
     diagram = drawing.new_diagram(len(depths), [*caption, *notes])
     # Graphviz's own layout of trees would reorder the branches to shorten the dashed lines.
-    diagram.graph_attr.update(layout="nop2", splines="line")
+    diagram.graph_attr.update(layout="nop2", splines="line", outputorder="edgesfirst")
     diagram.edge_attr.update(arrowhead="none", fontsize="10", fontname="Helvetica")
     members: dict[int, list[int]] = {}
-    for node in (node for node in places if isinstance(game.nodes[node], int)):
-        members.setdefault(game.nodes[node], []).append(node)  # type: ignore[arg-type]
+    for node in places:
+        if isinstance(content := game.nodes[node], int):
+            members.setdefault(content, []).append(node)
     shared = [own for own, nodes in members.items() if len(nodes) > 1]
     numbers = {own: number for number, own in enumerate(shared, 1)} if len(shared) > 1 else {}
     for node, (x, y) in places.items():
-        content, is_cut = game.nodes[node], bool(game.children[node]) and game.children[node][0] not in depths
-        if isinstance(content, tuple):
-            text = _payoffs(views, content)
+        if isinstance(content := game.nodes[node], tuple):
             width = 6.2 * sum(len(brief(shown(views, number))) + 2 for number in content)
-            diagram.node(str(node), f"<{text}>", shape="plain", pos=f"{x + width / 2},{y}")
+            diagram.node(str(node), f"<{_payoffs(views, content)}>", shape="plain", pos=f"{x + width / 2},{y}")
             continue
-        name, colour = _mover(views, content)
-        name += f" #{numbers[content]}" if isinstance(content, int) and content in numbers else ""
-        below = (
-            f'<BR/><FONT POINT-SIZE="9">{_payoffs(views, values[node])}</FONT>'
-            if values and (is_cut or _is_whole(views))
-            else ""
-        )
-        shape = (
-            {"shape": "ellipse", "fillcolor": drawing.PLAIN}
-            if isinstance(content, Draw)
-            else {"shape": "box", "fillcolor": "white"}
-        )
-        text = f'<<FONT COLOR="{colour}">{escaped(name + " …" * is_cut)}</FONT>{below}>'
-        diagram.node(
-            str(node),
-            text,
-            color=colour,
-            style="filled,rounded",
-            pos=f"{x},{y}",
-            height="0.2",
-            width="0.3",
-            margin="0.06,0.02",
-            fontsize="10",
-            **shape,
-        )
+        is_cut = game.children[node][0] not in depths
+        mark = f" #{numbers[content]}" if isinstance(content, int) and content in numbers else ""
+        # A node's own value means nothing to a player who cannot tell it from others.
+        value = values[node] if values and (is_cut or game.has_perfect_information) else None
+        diagram.node(str(node), pos=f"{x},{y}", **_look(views, content, mark + " …" * is_cut, value))
         for move, child in enumerate(() if is_cut else game.children[node]):
             _branch(diagram, views, profile, node, move, child, places)
     for number, nodes in members.items():
         for a, b in pairwise(sorted(nodes, key=lambda node: -places[node][1])):
             _join(diagram, a, b, places, colour_of(game.sets[number].player), numbers.get(number, 0) % 3)
-    diagram.graph_attr["outputorder"] = "edgesfirst"
     return diagram
 
 
-def _is_whole(views: Views) -> bool:
-    """Whether a node's own value means something to its player."""
-    return views.tree.has_perfect_information
+def _look(views: Views, content: int | Draw, mark: str, value: Sequence[Number] | None) -> dict[str, str]:
+    name, colour = _mover(views, content)
+    below = f'<BR/><FONT POINT-SIZE="9">{_payoffs(views, value)}</FONT>' if value else ""
+    shape, fill = ("ellipse", drawing.PLAIN) if isinstance(content, Draw) else ("box", "white")
+    text = f'<<FONT COLOR="{colour}">{escaped(name + mark)}</FONT>{below}>'
+    return {"label": text, "color": colour, "shape": shape, "fillcolor": fill, **_NODE}
 
 
 def _top(game: Tree) -> dict[int, int]:

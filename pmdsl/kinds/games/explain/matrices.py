@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, islice
+from itertools import combinations, islice, product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,51 +48,39 @@ def equilibria(views: Views, found: Found) -> Iterator[Step]:
 
 
 def eliminations(views: Views, lost: Sequence[dominance.Elimination]) -> Iterator[Step]:
-    for player, strategy, by, left in lost[:_MOST_STEPS]:
-        labels, block = (
-            views.strategic.strategies[player],
-            [np.arange(len(by)) if x == player else own for x, own in enumerate(left)],
-        )
-        payoffs = views.matrix.kept(block).fractions()[player]
-        rows = rows_of(payoffs, player)
-        worse, better = rows[strategy], by[by.nonzero()] @ rows[by.nonzero()]
-        how = "strictly" if (better > worse).all() else "weakly"
-        rival = _mixture(views, player, by)
-        against = np.argwhere(np.ones([1 if x == player else len(own) for x, own in enumerate(left)], bool))[
-            :_MOST_TERMS
-        ]
-        cases = [", ".join(_text(views, x, left[x][at]) for x, at in enumerate(own) if x != player) for own in against]
-        table = [
-            ["against", *cases],
-            *(
-                [name, *(_number(views, x) for x in own[:_MOST_TERMS])]
-                for name, own in (
-                    (labels.texts[strategy], worse),
-                    (rival if np.count_nonzero(by) == 1 else "the mixture", better),
-                )
-            ),
-        ]
-        rival = rival if np.count_nonzero(by) == 1 else f"the mixture ({rival})"
-        lines = [*aligned(table), *[f"… and {len(worse) - _MOST_TERMS:,} more cases"] * (len(worse) > _MOST_TERMS)]
-        yield Step(f"For {views.players[player]}, {labels.texts[strategy]} is {how} dominated by {rival}.", lines)
+    yield from (_elimination(views, *own) for own in lost[:_MOST_STEPS])
     if len(lost) > _MOST_STEPS:
         yield Step(f"{len(lost) - _MOST_STEPS:,} more strategies go in the same way.")
     if not lost:
         yield Step("No strategy is dominated.")
 
 
+def _elimination(views: Views, player: int, strategy: int, by: Array, left: Sequence[Ints]) -> Step:
+    block = [*left[:player], np.arange(len(by)), *left[player + 1 :]]
+    rows = rows_of(views.matrix.kept(block).fractions()[player], player)
+    worse, better = rows[strategy], by[by.nonzero()] @ rows[by.nonzero()]
+    name, rival, is_mixed = _text(views, player, strategy), _mixture(views, player, by), np.count_nonzero(by) > 1
+    table = [["against", *islice(_cases(views, player, left), _MOST_TERMS)]]
+    for title, payoffs in ((name, worse), ("the mixture" if is_mixed else rival, better)):
+        table.append([title, *(_number(views, payoff) for payoff in payoffs[:_MOST_TERMS])])
+    more = [f"… and {len(worse) - _MOST_TERMS:,} more cases"] * (len(worse) > _MOST_TERMS)
+    how, rival = "strictly" if (better > worse).all() else "weakly", f"the mixture ({rival})" if is_mixed else rival
+    return Step(f"For {views.players[player]}, {name} is {how} dominated by {rival}.", [*aligned(table), *more])
+
+
+def _cases(views: Views, player: int, left: Sequence[Ints]) -> Iterator[str]:
+    """All that the others may do, in the order of the columns of `rows_of`."""
+    others = [[_text(views, other, x) for x in own.tolist()] for other, own in enumerate(left) if other != player]
+    return map(", ".join, product(*others))
+
+
 def dominant(views: Views, facts: tuple[int, bool, Sequence[int]]) -> Iterator[Step]:
     (player, is_weak, found), game = facts, views.matrix
-    best = game.rows(player, game.best_responses)
-    against = np.ndindex(*(1 if other == player else size for other, size in enumerate(game.shape)))
-    rows = [
-        (
-            ", ".join(_text(views, x, at) for x, at in enumerate(own) if x != player),
-            listing([_text(views, player, x) for x in np.flatnonzero(best[:, column]).tolist()]),
-        )
-        for column, own in enumerate(islice(against, 2 * _MOST_LINES))
-    ]
-    lines = [*aligned([("against", "best"), *rows]), *["…"] * (best.shape[1] > len(rows))]
+    best, rows = game.rows(player, game.best_responses), [("against", "best")]
+    cases = _cases(views, player, [np.arange(size) for size in game.shape])
+    for case, column in islice(zip(cases, best.T, strict=True), 2 * _MOST_LINES):
+        rows.append((case, listing([_text(views, player, x) for x in np.flatnonzero(column).tolist()])))
+    lines = aligned(rows) + ["…"] * (best.shape[1] >= len(rows))
     yield Step(f"Find the best responses of {views.players[player]} to all that the others may do.", lines)
     names = listing([_text(views, player, strategy) for strategy in found]) or "No strategy"
     yield Step(
