@@ -28,7 +28,7 @@ def test_examples(page, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text("utf-8"))):
         path = page.parent / target if target else page
         assert path.exists()
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text("utf-8").lower()

@@ -177,7 +177,8 @@ def _list(items: Sequence[Value]) -> list[str]:
 
 def brief(number: Number, is_chance: bool = False) -> str:
     """A fraction if it is short enough to read, and otherwise its decimals."""
-    text = number_text(number) if is_chance else inline(number)
+    is_decimal = isinstance(number, Fraction) and not is_chance and 10**6 % number.denominator == 0
+    text = label_text(number) if is_decimal else number_text(number)
     return text if len(text) <= _LONGEST_FRACTION or not isinstance(number, Fraction) else f"≈{to_float(number):.6g}"
 
 

@@ -37,6 +37,7 @@ def _drawn(
     diagram.graph_attr.update(ordering="out", nodesep="0.2" if len(nodes) > _FEW_NODES else "0.4", splines="line")
     if isinstance(views.form, Turns):
         diagram.edge_attr.update(tailport="s", headport="n")
+        diagram.graph_attr.update(ranksep="0.7")
     diagram.edge_attr.update(arrowhead="none", fontsize="10", fontname="Helvetica")
     by_path, seen, hidden = {node.path: node for node in nodes}, visits or {}, set[Path]()
     best = _best_play(nodes, seen)
@@ -54,6 +55,10 @@ def _drawn(
             is_plain_leaf = not isinstance(views.form, Turns) and node.turn == END and parent.turn != CHANCE
             text = None if is_plain_leaf and node.label == node.path[-1] + 1 else label(f" {node.branch(parent)}")
             style = _PRUNED if is_pruned else _BEST if node.path in best else {}
+            if isinstance(views.form, Turns) and node.turn != CHANCE:
+                # Among many branches, a label on the line could be any one's.
+                diagram.node(str(node.path), _card(views, node, visit, node.branch(parent)))
+                text = None
             diagram.edge(str(parent.path), str(node.path), text, fontcolor=ink, **style)
     return diagram
 
@@ -71,15 +76,19 @@ def _best_play(nodes: Sequence[Shown], visits: Mapping[Path, Visit]) -> set[Path
 
 
 def _look(views: Views, node: Shown, visit: Visit | None) -> dict[str, str]:
-    text = value_text(visit) if visit else brief(views.rules.worth(node.position)) if node.turn == END else ""
     if isinstance(views.form, Turns) and node.turn != CHANCE:
-        return {"label": _card(views, node, text, visit), "shape": "box", "style": "rounded", "margin": "0.04"}
+        return {"label": _card(views, node, visit, ""), "shape": "box", "style": "rounded", "margin": "0.04"}
     width, height = ("0.45", "0.45") if node.turn == CHANCE else ("0.85", "0.6")
     size = {} if node.turn == END else {"fixedsize": "shape", "width": width, "height": height}
-    return {"label": label(text), "shape": _SHAPES[node.turn], **size}
+    return {"label": label(_value(views, node, visit)), "shape": _SHAPES[node.turn], **size}
 
 
-def _card(views: Views, node: Shown, text: str, visit: Visit | None) -> str:
+def _value(views: Views, node: Shown, visit: Visit | None) -> str:
+    return value_text(visit) if visit else brief(views.rules.worth(node.position)) if node.turn == END else ""
+
+
+def _card(views: Views, node: Shown, visit: Visit | None, move: str) -> str:
+    text = _value(views, node, visit)
     state = views.rules.assignment(node.position)  # type: ignore[attr-defined]
     grids, rest = gridded(state)
     rows = [[drawing.nested([[drawing.cell(x, cellpadding=1) for x in row[1:]] for row in grid[1:]])] for grid in grids]
@@ -92,5 +101,7 @@ def _card(views: Views, node: Shown, text: str, visit: Visit | None) -> str:
         visit.how if visit else "", "end" if node.turn == END else f"{views.players[node.turn % 2]} moves"
     )
     return drawing.sheet(
-        [[drawing.heading(text, cellpadding=1)]] * bool(text) + [[f'<TD CELLPADDING="1">{footnote(how)}</TD>'], *rows]
+        [[drawing.cell(move, bgcolor=drawing.PLAIN, cellpadding=1)]] * bool(move)
+        + [[drawing.heading(text, cellpadding=1)]] * bool(text)
+        + [[f'<TD CELLPADDING="1">{footnote(how)}</TD>'], *rows]
     )
