@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pmdsl.core import limits
@@ -115,7 +115,11 @@ def as_model(evaluator: Evaluator, node: tree.Expression, scope: Scope) -> Model
 
 
 def options(
-    evaluator: Evaluator, nodes: Sequence[tree.Expression], scope: Scope, are_known: bool = True
+    evaluator: Evaluator,
+    nodes: Sequence[tree.Expression],
+    scope: Scope,
+    are_known: bool = True,
+    labels: Container[str] = (),
 ) -> dict[str, Value]:
     named: dict[str, Value] = {}
     for node in nodes:
@@ -123,7 +127,9 @@ def options(
             raise Error("expected `name: value`", node.span)
         if node.key.text in named:
             raise Error(f"`{node.key.text}` is given twice", node.key.span)
-        named[node.key.text] = (evaluator.known if are_known else evaluator.value)(node.value, scope)
+        named[node.key.text] = (evaluator.known if are_known else evaluator.value)(
+            node.value, scope, not are_known or node.key.text in labels
+        )
     return named
 
 
@@ -163,7 +169,8 @@ def _ask(evaluator: Evaluator, model: Model, query: Query, node: tree.Call, scop
             for arg in named
             if query.options[arg.key.span.text].role == "Parts" and not isinstance(arg.value, tree.String)
         ]
-        keywords |= options(evaluator, [arg for arg in named if arg not in parts], scope)
+        labels = [name for name, option in query.options.items() if option.role == "Any"]
+        keywords |= options(evaluator, [arg for arg in named if arg not in parts], scope, labels=labels)
         keywords |= {
             arg.key.span.text: bind(evaluator, query.options[arg.key.span.text], [arg.value], scope) for arg in parts
         }

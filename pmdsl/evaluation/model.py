@@ -17,7 +17,7 @@ from pmdsl.core import drawing, files, limits
 from pmdsl.core.answer import Answer
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, LimitReached, Unsupported, listing, unknown
-from pmdsl.core.labels import Domain, Value, base_of, is_number
+from pmdsl.core.labels import Domain, Value, Word, base_of, is_number
 from pmdsl.core.operations import as_truth
 from pmdsl.core.registry import KINDS
 from pmdsl.core.series import Series
@@ -234,6 +234,8 @@ class Model(ABC):
                 error.hint = "evidence is passed as `given`" if key == "evidence" else error.hint
                 raise error
             option = declared[key]
+            if isinstance(value, Word) and not option.is_plain:
+                raise value.error()
             if option.is_plain or isinstance(option.default, bool):
                 chosen[key] = value if option.is_plain else as_truth(value)
                 continue

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,15 +18,19 @@ from pmdsl.core.shapes import Record
 from pmdsl.core.terms import Op, Ref
 from pmdsl.variables.model import Table, Variable
 
-_WORD = re.compile(r"\w+(?:['’]\w+)*")
+_WORD = re.compile(r"[\w\x80-\U0010ffff]+(?:'\w+)*")
 # The chances of this many words multiply without underflow.
 _AT_ONCE = 16
 
 
 def words_in(text: Value) -> list[str]:
-    return (
-        [] if text is None or isinstance(text, Blank) else _WORD.findall(label_text(text).casefold().replace("’", "'"))
-    )
+    if text is None or isinstance(text, Blank):
+        return []
+    plain = unicodedata.normalize("NFC", label_text(text).casefold()).replace("’", "'")
+    if not plain.isascii():
+        # To `\w`, a combining mark is no letter.
+        plain = "".join(x if x.isascii() or unicodedata.category(x)[0] in "LMN" else " " for x in plain)
+    return _WORD.findall(plain)
 
 
 def positions(text: Value, domain: Domain) -> list[int]:
@@ -70,6 +75,19 @@ def distinct_texts(column: Series) -> tuple[Sequence[Value], Ints]:
         return column.labels, column.cells
     found, codes = np.unique(column.cells, return_inverse=True)
     return Series(found).tolist(), codes
+
+
+def require_words(term: Value, domains: Mapping[str, Domain]) -> None:
+    """Inside a formula, such a variable is one word, and a longer text would pass for false."""
+    if isinstance(term, Op):
+        subject = getattr(term.args[0], "name", "") if term.op in ("=", "!=", "in") else ""
+        texts = term.args[1] if term.op == "in" and isinstance(term.args[1], tuple) else term.args[1:]
+        for text in texts if subject in domains else ():
+            if isinstance(text, str) and domains[subject].find(text) is None:
+                hint = f'a whole text is evidence by itself, as in `… | {subject} = "some words"`'
+                raise Error(f'here `{subject}` is one word, and it has no word "{text[:60]}"', term.span, hint)
+        for arg in term.args:
+            require_words(arg, domains)
 
 
 def likelihoods(variable: Variable, parent: Domain | None, text: Value) -> Iterator[Op]:

@@ -9,6 +9,7 @@ import pytest
 from support import BURGLARY, DISCRETE_BACKENDS, MODELS
 
 import pmdsl
+from pmdsl.kinds.bayes.learning.queries import Learnable
 
 QUERIES = [
     "P(Battery | Stalls)",
@@ -42,7 +43,7 @@ def texts(svg):
 
 
 def test_the_list_covers_the_queries():
-    assert {query.partition("(")[0] for query in QUERIES} == pmdsl.BayesNet.queries.keys()
+    assert {query.partition("(")[0] for query in QUERIES} == pmdsl.BayesNet.queries.keys() - Learnable.queries.keys()
 
 
 @pytest.mark.parametrize("query", QUERIES)
@@ -99,7 +100,8 @@ def test_typed_methods_match_the_language(net):
     assert net.sample(5, seed=3).value["John"].shape == (5,)
     assert set(net.to_networkx().predecessors("Alarm")) == {"Burglary", "Earthquake"}
     for name in net.queries:
-        assert inspect.signature(getattr(net, name)).return_annotation == "Answer" and getattr(net, name).__doc__
+        assert inspect.signature(getattr(net, name)).return_annotation == ("BayesNet" if name == "fit" else "Answer")
+        assert getattr(net, name).__doc__
 
 
 @pytest.mark.parametrize(

@@ -166,11 +166,50 @@ def test_cross_validation_never_sees_the_row_that_it_judges():
     assert pmdsl.learn_bayes(frame, target="C").cross_validate(smoothing=[1e-9, 1, 1e6]).value["smoothing"] == 1
 
 
+@pytest.mark.parametrize("method", ["hill_climb", "chow_liu", "pc", "naive"])
+def test_learning_is_explained_and_drawn(method):
+    model = pmdsl.learn_bayes(frame := drawn(200, 0.1), using=method, target="C")
+    for answer in (model.training(), model.cross_validate(folds=2), model.score(frame), model.arcs()):
+        assert answer.explain() and "digraph" in answer.diagram().source and answer.to_json()["status"] == "exact"
+
+
 def test_a_long_text_does_not_underflow():
     mail = {"Class": ["spam", "ham"], "Text": ["Buy, buy now!", "see you now"]}
     model = pmdsl.loads(pmdsl.learn_bayes(mail, target="Class", text="Text").source())
     assert model.P({"Class": "spam"}, given={"Text": "BUY see " * 2000 + "you buy unheard"}).value == pytest.approx(1)
     assert model.logP(given={"Text": "now " * 3000}).value == pytest.approx(3000 * math.log(2 / 7))
+
+
+def test_sure_readings_that_disagree_are_not_impossible():
+    far = "match K { a: normal(0, 1); b: normal(100, 1) }"
+    model = pmdsl.loads(f"bayes M {{ var K: a, b; P(K) = [0.5, 0.5]; X ~ {far}; Y ~ {far} }}")
+    rows = [{"K": "a", "X": 70, "Y": 70}, {"X": 0, "Y": 100}]
+    assert model.score(rows).value["logP"] == pytest.approx(np.mean([model.logP(given=row).value for row in rows]))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "values"),
+    [
+        ("X", ["AA", "Aa", "aa"] * 8, ["AA", "Aa", "aa"]),
+        ("X", ["Male", "male ", "female", " ", "n/a", "male"] * 4, ["female", "male"]),
+        ("X", ["TRUE", "False"] * 12, ["true", "false"]),
+        ("X", [f"{i * 0.37:.2f}" for i in range(24)], []),
+        ("Paid", [100 * i * i + 7 for i in range(24)], []),
+        ("X", [str(10001 + i) for i in range(11)] * 2 + ["02139"] * 2, [*map(str, range(10001, 10012)), "02139"]),
+        ("X", list(pd.to_datetime(["2020-01-01", "2020-01-02"]).date) * 12, ["2020-01-01", "2020-01-02"]),
+        ("CustomerID", [100 * i * i + 7 for i in range(24)], None),
+    ],
+)
+def test_what_a_column_becomes(name, cells, values):
+    assert pmdsl.learn_bayes({name: cells, "Y": ["a", "b"] * 12}, target="Y").variables.get(name) == values
+
+
+def test_what_the_data_lacks_is_said_and_left_alone():
+    model = pmdsl.loads("bayes M { P(A) = 0.5; P(Wet | A) { true: 0.9; false: 0.1 } }")
+    rows = {"A": [True, False], "Wett": [True, False]}
+    assert "no column for `Wet`" in model.score(rows, target="A").notes[0]
+    fitted = model.fit(rows, smoothing=1).P("Wet", given="A")
+    assert fitted.value == pytest.approx(0.9) and "`Wett` was not used" in fitted.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -184,6 +223,7 @@ def test_a_long_text_does_not_underflow():
         (f"learn_bayes({ROWS}) using naive", "needs the column that it is to predict"),
         (f'learn_bayes({ROWS}) using naive(target: "Z")', "unknown column `Z`"),
         ('learn_bayes([{X: if i = 7 then "n.a." else i} for i in 1..40])', "holds numbers, and `n.a.` in row 7"),
+        ('learn_bayes({Y: [s, h], M: ["a b", "c"]}, target: Y, text: M).P(Y | M = "a b" or M = "c")', "is one word"),
         ("learn_bayes([{X: i * i / 7, Y: i mod 2} for i in 1..40]).P(Y | X = 3)", "this lies in"),
     ],
 )

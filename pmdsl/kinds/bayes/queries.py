@@ -201,6 +201,8 @@ class BayesNet(Learnable):
 
     @property
     def ir(self) -> Network:
+        for name in self._texts:
+            raise Unsupported(f"only `.pm` can say that `{name}` is a bag of words", hint="save the model as .pm")
         return self.network
 
     def syntax(self, variables: Sequence[str]) -> tree.Model:
@@ -265,8 +267,15 @@ class BayesNet(Learnable):
         found: list[Value] = []
         for term in conjuncts(list(terms)):
             name, text = assignment(term) or ("", None)
-            found += likelihoods(*self._texts[name], text) if name in self._texts else [term]
+            found += likelihoods(*self._texts[name], text) if name in self._texts else self._of_words([term])
         return found
+
+    def _of_words(self, terms: list[Value]) -> list[Value]:
+        for term in terms if self._texts else ():
+            from pmdsl.variables.words import require_words
+
+            require_words(term, {name: variable.domain for name, (variable, _) in self._texts.items()})
+        return terms
 
     @cached_property
     def _texts(self) -> dict[str, tuple[Any, Domain | None]]:
@@ -300,7 +309,7 @@ class BayesNet(Learnable):
     def _probability(self, name: str, event: Sequence[Formula], question: Question, given: Evidence) -> Answer:
         if len(event) > 1 and any(isinstance(part, Mapping) for part in event):
             raise Error("a dict beside other events is ambiguous", hint="for evidence write `given={…}`")
-        formulas = self.formulas(event)
+        formulas = self._of_words(self.formulas(event))
         if not event and name == "P":
             raise Error("`P` needs an event", hint="write `P(X)` or `P(X | Y)`")
         if question.is_batch:

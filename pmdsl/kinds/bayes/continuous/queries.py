@@ -51,7 +51,7 @@ class MixedNet(BayesNet):
 
     @like(BayesNet.P)
     def P(self, /, *event: Formula, given: Evidence = None, using: str | None = None, **options: Any) -> Answer:
-        formulas = conjuncts(self.formulas(event))
+        formulas = conjuncts(self._of_words(self.formulas(event)))
         if not event:
             raise Error("`P` needs an event", hint="write `P(X)` or `P(X | Y)`")
         if points := self._points(formulas):
@@ -61,7 +61,7 @@ class MixedNet(BayesNet):
 
     @like(BayesNet.logP)
     def logP(self, /, *event: Formula, given: Evidence = None, using: str | None = None, **options: Any) -> Answer:
-        formulas, evidence = conjuncts(self.formulas(event)), self._given(given)
+        formulas, evidence = conjuncts(self._of_words(self.formulas(event))), self._given(given)
         if event and not self._points(formulas):
             return self._solved("logP", formulas, evidence, using, options, lambda way: way.log_probability(formulas))
         answer = self._log_evidence(evidence, using, options)

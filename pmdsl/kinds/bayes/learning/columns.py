@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from pmdsl.core import intervals
 from pmdsl.core.arrays import Floats, Ints
 from pmdsl.core.errors import Error
-from pmdsl.core.labels import BOOLEAN, REAL, Domain, Value, is_number, label_of, label_text, loose, number_in, truth_in
+from pmdsl.core.labels import BOOLEAN, REAL, Domain, Value, is_number, label_text, loose, number_in, truth_in
 from pmdsl.core.series import Blank, Series
 from pmdsl.core.shapes import to_float
 from pmdsl.variables.words import distinct_texts, words_in
@@ -19,99 +20,97 @@ from pmdsl.variables.words import distinct_texts, words_in
 # A column with more different numbers than this is a quantity. With more different labels, and few rows for each,
 # it names the rows.
 _MOST_NUMBERS, _MOST_LABELS, _ROWS_A_LABEL = 10, 20, 5
-_STRAY_SHARE = 0.1
+_MOST_CLASSES, _MOST_STRAYS = 100, 3
+_ID = re.compile(r"(^|[^A-Za-z])[Ii][Dd]$|[a-z]I[Dd]$")
+_SHORT_WORDS = ("y", "n", "no", "m", "f")
 
 
 class Schema(NamedTuple):
-    """`dropped` says why each other column is left out."""
+    """`dropped` says why each other column is left out. `merged` has the spellings that were taken for others."""
 
     domains: dict[str, Domain]
     dropped: dict[str, str]
+    merged: dict[str, list[str]]
 
 
-def schema(
-    columns: Mapping[str, Series],
-    texts: Collection[str],
-    needed: Collection[str],
-    target: str | None,
-    bins: int | None,
-    rows: Ints | slice,
-) -> Schema:
+class Roles(NamedTuple):
+    """The columns that are texts, that are labels whatever they hold, and that may not be left out."""
+
+    target: str | None
+    texts: Collection[str]
+    labels: Collection[str]
+    needed: Collection[str]
+
+
+def schema(columns: Mapping[str, Series], roles: Roles, bins: int | None, rows: Ints | slice) -> Schema:
     """Without `bins`, a quantity stays a number. Edges and words come only from these `rows`; labels come from all."""
-    domains, dropped = dict[str, Domain](), dict[str, str]()
+    found = Schema({}, {}, {})
     for name, column in columns.items():
-        found = (
-            _words(name, column, rows)
-            if name in texts
-            else _domain(name, column, name in needed, name == target, bins, rows)
-        )
-        if isinstance(found, str) and name in needed:
-            raise Error(f"there is nothing to learn from `{name}`: {found}")
-        if isinstance(found, str):
-            dropped[name] = found
-        else:
-            domains[name] = found
-    if not domains:
-        name, cause = next(iter(dropped.items()), ("", ""))
+        times = Counter[Value]() if name in roles.texts else _tally(column)
+        domain = _words(column, rows) if name in roles.texts else _domain(name, column, times, roles, bins, rows)
+        if isinstance(domain, str) and name in roles.needed:
+            raise Error(f"there is nothing to learn from `{name}`: {domain}")
+        if isinstance(domain, str):
+            found.dropped[name] = domain
+            continue
+        found.domains[name] = domain
+        if others := [label for label in times if isinstance(label, str) and domain.find(label) is None]:
+            found.merged[name] = others
+    if not found.domains:
+        name, cause = next(iter(found.dropped.items()), ("", ""))
         raise Error("there is no column to learn from", hint=name and f"`{name}` is left out, as {cause}")
-    return Schema(domains, dropped)
+    return found
 
 
 def _domain(
-    name: str, column: Series, is_needed: bool, is_target: bool, bins: int | None, rows: Ints | slice
+    name: str, column: Series, times: Counter[Value], roles: Roles, bins: int | None, rows: Ints | slice
 ) -> Domain | str:
-    times = _tally(column)
-    known, numbers = times.total(), [label for label in times if is_number(label)]
+    """The column's values, or why it is left out."""
     if len(times) < 2:
         return "it has only one value" if times else "it is empty"
-    if len(numbers) == len(times) and (
-        len(times) <= _MOST_NUMBERS
-        or (is_target and len(times) <= 5 * _MOST_LABELS and all(type(x) is int for x in numbers))
-    ):
-        return Domain(tuple(sorted(numbers)))
-    if len(numbers) == len(times):
-        is_whole = all(type(number) is int for number in numbers)
-        if (
-            is_whole
-            and len(times) == known
-            and (max(numbers) - min(numbers) < 1.5 * known or loose(name).endswith("id"))
-            and not is_needed
-        ):
+    known, numbers = times.total(), [label for label in times if is_number(label)]
+    words, is_whole = [label for label in times if not is_number(label)], all(type(x) is int for x in numbers)
+    most = _MOST_CLASSES if name == roles.target and is_whole else _MOST_NUMBERS
+    # A leading zero, as in a postcode, shows that the digits are a name.
+    is_quantity = len(numbers) > most and name not in roles.labels and not any(word.isdigit() for word in words)
+    if is_quantity and not words:
+        is_run = min(numbers) in (0, 1) and max(numbers) < 1.5 * known
+        if is_whole and len(times) == known and (is_run or _ID.search(name)) and name not in roles.needed:
             return "it numbers the rows"
         values = _floats(column)[rows]
-        return REAL if bins is None and not is_target else _intervals(values[~np.isnan(values)], bins or 4)
-    words = [label for label in times if not is_number(label)]
-    if len(numbers) > _MOST_NUMBERS and sum(times[word] for word in words) < _STRAY_SHARE * known and len(words) <= 3:
-        row = column.spelt().index(words[0]) + 1 if words[0] in column.spelt() else 1
-        raise Error(
-            f"`{name}` holds numbers, and `{label_text(words[0])}` in row {row:,}",
-            hint="write `?` for a gap, or `ignore` the column",
-        )
-    if len(times) > _MOST_LABELS and len(times) * _ROWS_A_LABEL > known and not is_needed:
+        return REAL if bins is None and name != roles.target else _intervals(values[~np.isnan(values)], bins or 4)
+    if is_quantity and len(words) <= _MOST_STRAYS:
+        row = list(map(label_text, column.spelt())).index(words[0]) + 1
+        hint = "write `?` for a gap, or list the column in `labels` or in `ignore`"
+        raise Error(f"`{name}` holds numbers, and `{words[0]}` in row {row:,}", hint=hint)
+    if len(times) > _MOST_LABELS and len(times) * _ROWS_A_LABEL > known and name not in roles.needed:
         return f"it has {len(times):,} different values in {known:,} rows"
-    # The commonest spelling stands for those that differ only in letter case or spacing.
-    spellings = {
-        loose(label_text(label)): label for label, _ in sorted(times.items(), key=lambda x: (x[1], label_text(x[0])))
-    }
-    if len(spellings) < len(times) and all(len(key) == 1 for key in spellings) and min(times.values()) > _ROWS_A_LABEL:
-        spellings = {label_text(label): label for label in times}
-    if set(map(truth_in, spellings.values())) == {True, False}:
+    labels = [*sorted(numbers), *sorted(_spellings(words, times), key=lambda word: (word.casefold(), word))]
+    if len(labels) == 2 and set(map(truth_in, labels)) == {True, False}:
         return BOOLEAN
-    labels = sorted(spellings.values(), key=lambda x: (0, x, "") if is_number(x) else (1, 0, label_text(x).casefold()))
-    return Domain.of(labels) if len(labels) > 1 else "it has only one value"
+    return Domain.of(labels) if len(labels) > 1 else "it has only one value, apart from letter case"
+
+
+def _spellings(words: Sequence[str], times: Counter[Value]) -> Collection[str]:
+    """The commonest spelling stands for those that differ only in letter case or spacing.
+
+    But short codes that are each in use, such as the genotypes AA and Aa, differ in earnest.
+    """
+    commonest = {loose(word): word for word in sorted(words, key=lambda word: (times[word], word))}
+    rivals = (word for word in words if word != commonest[loose(word)] and loose(word) not in _SHORT_WORDS)
+    return words if any(len(word) <= 2 and times[word] > _ROWS_A_LABEL for word in rivals) else commonest.values()
 
 
 def _tally(column: Series) -> Counter[Value]:
     labels, codes = distinct_texts(column)
     times: Counter[Value] = Counter()
     for label, number in zip(labels, np.bincount(codes, minlength=len(labels)).tolist(), strict=True):
-        if number and label is not None and not isinstance(label, Blank) and label not in ("", "?", "NA"):
+        if number and label is not None and not isinstance(label, Blank):
             times[_plain(label)] += number
     return times
 
 
 def _plain(label: Value) -> Value:
-    label = label_of(label) if isinstance(label, str) else label
     if isinstance(label, bool):
         return label_text(label)
     if isinstance(label, float) and not abs(label) < 1e150:
@@ -144,7 +143,7 @@ def _intervals(values: Floats, bins: int) -> Domain | str:
     return Domain(tuple(intervals.labels_of(sorted(edges))))
 
 
-def _words(name: str, column: Series, rows: Ints | slice) -> Domain | str:
+def _words(column: Series, rows: Ints | slice) -> Domain | str:
     texts, codes = distinct_texts(column)
     words = sorted({word for code in np.unique(codes[rows]).tolist() for word in words_in(texts[code])})
     domain = Domain.of(words)

@@ -17,6 +17,7 @@ from pmdsl.core.labels import REAL, Domain, Value
 from pmdsl.core.terms import Op, Ref
 from pmdsl.engines import em
 from pmdsl.engines.structure.counts import distinct_rows
+from pmdsl.evaluation.model import from_python
 from pmdsl.kinds.bayes.learning.cases import Cases
 from pmdsl.kinds.bayes.learning.likelihood import Family, Likelihood
 from pmdsl.kinds.bayes.model import Network
@@ -138,7 +139,7 @@ class Fitting(em.Learner[Numbers, Numbers]):
         for rows, logs, families in self.likelihood.passes(self.observed(numbers), names, self.times) if names else ():
             if logs.min() < -1e299:
                 row = self.likelihood.cases.numbers[rows][logs < -1e299].min() + 1
-                hint = "a 0 or a `:=` in the model rules it out, and `fit` keeps those"
+                hint = "it has a value that its distribution cannot give, or that a 0 or a `:=` rules out"
                 raise ImpossibleEvidence(f"row {row:,} of the data is impossible", hint=hint)
             log += float(logs.sum() if self.times is None else logs @ self.times[rows])
             for family in (family for family in families() if family.name in self.parts):
@@ -148,7 +149,9 @@ class Fitting(em.Learner[Numbers, Numbers]):
         return log, sums
 
     def maximise(self, numbers: Numbers, sums: Numbers) -> Numbers:
-        return [part.estimated(numbers[at], sums[at], self.smoothing) for at, part in enumerate(self.leaders)]
+        """Smoothing leaves alone a table that no data touches."""
+        parts = zip(self.leaders, numbers, sums, strict=True)
+        return [part.estimated(own, counts, self.smoothing * counts.any()) for part, own, counts in parts]
 
     def scattered(self, numbers: Numbers, random: np.random.Generator) -> Numbers:
         return [part.scattered(own, random) for part, own in zip(self.leaders, numbers, strict=True)]
@@ -231,7 +234,7 @@ def _with_normals(variable: Variable, domains: Mapping[str, Domain], cases: Case
     if rule is not None or not domain.is_real:
         return variable
     values = cases.columns[name][~cases.gaps(name)] if name in cases.columns else np.zeros(0)
-    normal = Op("normal", (float(values.mean()), float(values.std()) or 1.0) if len(values) else (0, 1))
+    normal = Op("normal", [from_python(x) for x in (values.mean(), values.std() or 1)] if len(values) else (0, 1))
     limits.require(
         math.prod(domains[x].size for x in parents), limits.LAG, "normal distributions in one table", variable.span
     )

@@ -16,6 +16,7 @@ def _plain(summary: str, default: Any = None) -> Option:
 _COMMON = {
     "target": _plain("the column to predict"),
     "ignore": _plain("columns to leave out"),
+    "labels": _plain("columns whose numbers are names, such as postcodes"),
     "smoothing": Option(1.0, 0.0, "what is added to each count"),
     "intervals": Option(None, 2, "how many to cut a numeric column into: 4 by default, and none for `naive`", 1000),
 }
@@ -26,7 +27,9 @@ _CLIMB = {
     "forbidden": _plain("arcs that may not be; `_` is any column"),
     "parents": Option(None, 0, "the most that a variable may have"),
     "tabu": Option(20, 0, "how many steps to take past a summit"),
-    "restarts": Option(None, 0, "how often to shake the best graph and climb again; by default once a column", 10**6),
+    "restarts": Option(
+        None, 0, "how often to shake the best graph and climb again; by default about once a column", 10**6
+    ),
 }
 METHODS = {
     "auto": Backend("`naive` if there is a `target`, and otherwise `hill_climb`", _COMMON),
@@ -59,6 +62,7 @@ class Learner(BayesNet):
         target: Any = None,
         text: Any = None,
         ignore: Any = None,
+        labels: Any = None,
         smoothing: Any = None,
         intervals: Any = None,
         using: str | None = None,
@@ -68,10 +72,18 @@ class Learner(BayesNet):
         from pmdsl.kinds.bayes.learning.cases import columns_of
         from pmdsl.kinds.bayes.learning.structure import learn
 
-        named = {"target": target, "text": text, "ignore": ignore, "smoothing": smoothing, "intervals": intervals}
+        named = {
+            "target": target,
+            "text": text,
+            "ignore": ignore,
+            "labels": labels,
+            "smoothing": smoothing,
+            "intervals": intervals,
+        }
         options |= {name: value for name, value in named.items() if value is not None}
         if using in (None, "auto"):
-            using = "naive" if "target" in options or "text" in options else "hill_climb"
+            is_naive = ("target" in options or "text" in options) and _CLIMB.keys().isdisjoint(options)
+            using = "naive" if is_naive else "hill_climb"
         return self._made(learn(columns_of(table), *self.backend(using, options), self.context))
 
     @property

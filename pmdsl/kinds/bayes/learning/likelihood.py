@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmdsl.core.arrays import Array, Floats, Ints
+from pmdsl.core.arrays import Array, Flags, Floats, Ints
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Unsupported
 from pmdsl.engines.factors.graph import Graph, Node
@@ -41,6 +41,7 @@ class _Group(NamedTuple):
 
     rows: Ints
     scopes: Mapping[str, tuple[str, ...]]
+    distinct: Sequence[tuple[str, ...]]
     buckets: Buckets
 
 
@@ -90,9 +91,9 @@ class Likelihood:
     def _weighed(
         self, group: _Group, families: Sequence[Family], conditionals: Sequence[Floats], weights: Floats
     ) -> Iterator[Family]:
-        beliefs = iter(group.buckets.posteriors(conditionals, weights))
+        beliefs = dict(zip(group.distinct, group.buckets.posteriors(conditionals, weights), strict=True))
         for family in families:
-            own = next(beliefs) if group.scopes[family.name] else weights
+            own = beliefs.get(group.scopes[family.name], weights)
             yield family._replace(weights=own * family.weights if family.name in self.skipped else own)
 
     def plain_families(self, name: str, times: Floats | None) -> Iterator[Family]:
@@ -130,9 +131,7 @@ class Likelihood:
         scope, columns = group.scopes[name], dict[str, Array]()
         for member in (*self.variables[name].parents, name):
             if member in scope:
-                columns[member] = np.arange(self.variables[member].domain.size).reshape(
-                    -1, *[1] * (len(scope) - scope.index(member))
-                )
+                columns[member] = self._axis(member, scope)
             else:
                 column = self.cases.columns[member][rows] if member in self.cases.columns else np.zeros(1, np.int64)
                 is_number = column.dtype.kind == "f"
@@ -157,23 +156,38 @@ class Likelihood:
         rules: Mapping[str, Callable[[Array, Columns], Floats]],
         rows: Ints,
     ) -> tuple[list[Floats], Floats]:
-        logs, factors = np.zeros(len(rows)), []
+        # Families with one scope add up as logarithms, as their readings may be very sure and yet disagree.
+        sums: dict[tuple[str, ...], Floats] = {(): np.zeros(len(rows))}
         for name, columns, values, is_known in families:
             own, scope = rules[name](values, columns), group.scopes[name]
             own = np.where(is_known, own, 0) if name in self.skipped else own
-            if not scope:
-                logs += own
-                continue
-            shape = [self.variables[member].domain.size for member in scope]
-            own = np.broadcast_to(own, np.broadcast_shapes(own.shape, (*shape, 1)))
+            sums[scope] = sums[scope] + own if scope in sums else own
+        logs, factors = sums[()], []
+        for scope in group.distinct:
+            own = np.broadcast_to(sums[scope], np.broadcast_shapes(sums[scope].shape, (*self._sizes(scope), 1)))
+            is_sharp = own.shape[-1] > 1
+            for member in scope if is_sharp else ():
+                own = np.where(self._fits(member, scope, rows), own, -np.inf)
             top = np.maximum(own.reshape(-1, own.shape[-1]).max(axis=0), -1e300)
             factor, logs = np.exp(own - top), logs + top
-            if name in scope and name in self.cases.columns:
-                seen = self.cases.columns[name][rows]
-                factor = factor * ((seen < 0) | (seen == values))
+            for member in () if is_sharp else (x for x in scope if group.scopes[x] == scope):
+                factor = factor * self._fits(member, scope, rows)
             factors.append(factor)
         conditionals, total = group.buckets.collect(factors)
         return conditionals, logs + total
+
+    def _sizes(self, scope: Sequence[str]) -> list[int]:
+        return [self.variables[name].domain.size for name in scope]
+
+    def _axis(self, name: str, scope: Sequence[str]) -> Ints:
+        return np.arange(self.variables[name].domain.size).reshape(-1, *[1] * (len(scope) - scope.index(name)))
+
+    def _fits(self, name: str, scope: Sequence[str], rows: Ints) -> Flags:
+        """Whether each value of a hidden variable agrees with each row."""
+        if name not in self.cases.columns:
+            return np.ones(1, bool)
+        seen = self.cases.columns[name][rows]
+        return np.asarray((seen < 0) | (seen == self._axis(name, scope)))
 
     def _grouped(self) -> list[_Group]:
         """All the rows together, unless that elimination is so wide that each pattern of gaps is better off alone."""
@@ -219,4 +233,5 @@ class Likelihood:
             name: tuple(sorted(ranks.keys() & {name, *own.parents}, key=ranks.__getitem__))
             for name, own in self.variables.items()
         }
-        return _Group(rows, scopes, Buckets([scope for scope in scopes.values() if scope], order, sizes))
+        distinct = list(dict.fromkeys(filter(None, scopes.values())))
+        return _Group(rows, scopes, distinct, Buckets(distinct, order, sizes))

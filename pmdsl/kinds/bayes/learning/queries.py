@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pmdsl.core.answer import Answer
 from pmdsl.core.drawing import Diagram
 from pmdsl.core.errors import Error, count, printable
+from pmdsl.core.labels import Domain
 from pmdsl.core.series import Series
 from pmdsl.core.shapes import Record, Step, Table
 from pmdsl.core.terms import Term
@@ -25,7 +26,7 @@ _ITERATIONS, _TOLERANCE = 1000, 1e-8
 
 
 class _Told(NamedTuple):
-    model: Model
+    model: Learnable
     told: Sequence[Step]
 
     def steps(self) -> Sequence[Step]:
@@ -34,7 +35,7 @@ class _Told(NamedTuple):
     def diagram(self, caption: Sequence[str], tables: bool) -> Diagram:
         from pmdsl.kinds.bayes import draw
 
-        return draw.diagram(self.model.ir, draw.Marks(), caption, tables)
+        return draw.diagram(self.model.network, draw.Marks(), caption, tables)
 
 
 class Learnable(Model):
@@ -63,7 +64,8 @@ class Learnable(Model):
         options = settings(smoothing, restarts, iterations, tolerance, self.context.seed if seed is None else seed)
         texts = [keep] if isinstance(keep, str | Term) else keep
         kept = [term for text in texts for term in (self.parsed(text, "Parts") if isinstance(text, str) else [text])]
-        return self._made(trained(self.network, columns_of(data), kept, options, self.context))
+        training = trained(self.network, columns_of(data), kept, options, self.context)
+        return self._made(training._replace(target=self._target(())))
 
     @query("a record of `logP`, `converged`, `iterations`, `method`, `rows` and `BIC`", uses_evidence=False)
     def training(self) -> Answer:
@@ -78,7 +80,7 @@ class Learnable(Model):
     def score(self, /, data: Data, *, target: Parts = ()) -> Answer:
         """How well the network predicts a table: its target from the other columns, or else whole rows."""
         from pmdsl.kinds.bayes.learning import validate
-        from pmdsl.kinds.bayes.learning.cases import columns_of
+        from pmdsl.kinds.bayes.learning.cases import absent, columns_of
 
         columns, name = columns_of(data), self._target(target)
         if name:
@@ -86,7 +88,7 @@ class Learnable(Model):
         judged = validate.judged(self.network, columns, slice(None), name, self.context)
         steps = [Step(_measure(name)), *(judged.confusion(name, self.vocabulary.domain(name)) if name else ())]
         answer = Answer(Record.of(judged.facts()), derivation=_Told(self, steps))
-        answer.notes = judged.notes()
+        answer.notes = absent(columns, self._domains) + judged.notes()
         return answer
 
     @query("as for score, with the `smoothing`", uses_evidence=False)
@@ -108,6 +110,7 @@ class Learnable(Model):
 
         from pmdsl.engines.em import settings
         from pmdsl.kinds.bayes.learning import validate
+        from pmdsl.kinds.bayes.learning.cases import absent
 
         training, name, folds = self._trained_on(data), self._target(target), whole_number(folds, "folds", 2)
         listed = (
@@ -141,9 +144,11 @@ class Learnable(Model):
         ] * (len(facts) > 1)
         steps += results[best].confusion(name, self.vocabulary.domain(name)) if name else ()
         answer = Answer(Record.of(facts[best]), derivation=_Told(self, steps))
-        answer.notes = results[best].notes() + [
-            "these rows chose the smoothing too, so the score is a little hopeful"
-        ] * (len(facts) > 1)
+        answer.notes = (
+            absent(training.columns, self._domains)
+            + results[best].notes()
+            + ["these rows chose the smoothing too, so the score is a little hopeful"] * (len(facts) > 1)
+        )
         return answer
 
     @query("a list of pairs of names", uses_evidence=False)
@@ -165,6 +170,10 @@ class Learnable(Model):
             *training.notes,
         ]
         return "".join(f"# {printable(line)}\n" for line in lines) + super().source()
+
+    @property
+    def _domains(self) -> dict[str, Domain]:
+        return {variable.name: variable.domain for variable in self.network.variables}
 
     def _made(self, training: Training) -> BayesNet:
         from pmdsl.kinds.bayes.queries import net_of

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,7 @@ from pmdsl.engines.structure import chow_liu, climb, counts, pc
 from pmdsl.engines.structure.arcs import Constraints, paths
 from pmdsl.kinds.bayes.learning import training
 from pmdsl.kinds.bayes.learning.cases import Cases, cases_of
-from pmdsl.kinds.bayes.learning.columns import Schema, schema
+from pmdsl.kinds.bayes.learning.columns import Roles, Schema, schema
 from pmdsl.kinds.bayes.learning.fit import fit
 from pmdsl.kinds.bayes.learning.likelihood import Likelihood
 from pmdsl.kinds.bayes.model import Network
@@ -30,6 +30,7 @@ from pmdsl.variables.model import Variable
 NAME = "Learned"
 _FILLINGS, _FILLING_ITERATIONS = 3, 5
 _MOST_SHOWN = 60
+_RESTART_WORK = 3_000
 _TOLERANCE = 1e-7
 
 
@@ -59,6 +60,7 @@ def learn(
         "in intervals": [name for name, domain in found.domains.items() if domain.edges],
         "normal": [name for name, domain in found.domains.items() if domain.is_real],
         "a bag of words": search.texts,
+        "with spellings merged": list(found.merged),
         "left out": list(found.dropped),
     }
     notes = [*_column_notes(found), *search.notes, *done.notes]
@@ -74,11 +76,15 @@ def _column_notes(found: Schema) -> Iterator[str]:
             yield f"`{name}` is cut into the intervals {listing(domain.texts, most=12)}"
         elif domain.is_real or domain.is_text:
             yield f"`{name}` is {'normal in each class' if domain.is_real else f'a bag of {domain.size:,} words'}"
+    for name, others in found.merged.items():
+        yield f"in `{name}`, other spellings were merged: {listing(others)}"
     yield from (f"`{name}` is left out, as {cause}" for name, cause in found.dropped.items())
 
 
 def _listed(value: Value) -> Sequence[Value]:
-    return () if value is None else value if isinstance(value, tuple | list) else [value]
+    return (
+        () if value is None else list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    )
 
 
 class _Search:
@@ -92,6 +98,7 @@ class _Search:
         self.notes: list[str] = []
         self.target = None if options["target"] is None else heading(options["target"], columns)
         self.texts = [heading(name, columns) for name in _listed(options.get("text"))]
+        self.labels = [heading(name, columns) for name in _listed(options["labels"])]
         self.required, self.forbidden = (self._arcs(options.get(word), word) for word in ("required", "forbidden"))
         if method == "naive" and (self.target is None or self.target in self.texts):
             raise Error("naive Bayes needs the column that it is to predict", hint='add `target: "column"`')
@@ -100,9 +107,14 @@ class _Search:
         return em.settings(smoothing, 0, 1000, _TOLERANCE, self.context.seed)
 
     def structure(self, rows: Ints | slice) -> tuple[Network, Cases, Schema, list[Step]]:
-        needed = {*self.texts, *filter(None, [self.target]), *(name for arc in self.required for name in arc)}
+        needed = {
+            *self.texts,
+            *self.labels,
+            *filter(None, [self.target]),
+            *(name for arc in self.required for name in arc),
+        }
         bins = self.options["intervals"] or (None if self.method == "naive" else 4)
-        found = schema(self.columns, self.texts, needed, self.target, bins, rows)
+        found = schema(self.columns, Roles(self.target, self.texts, self.labels, needed), bins, rows)
         self.domains, self.names = found.domains, list(found.domains)
         cases = cases_of({name: self.columns[name] for name in self.names}, self.domains, self.context).taken(rows)
         arcs, steps = getattr(self, f"_{self.method}")(cases)
@@ -170,7 +182,11 @@ class _Search:
                 variables = fitting.observed(found.numbers)
                 columns = Likelihood(variables, cases, self.context, is_filled=True).filled(variables, random)
             climber = climb.Climber(self._counter(columns), score, constraints)
-            restarts = len(self.names) if options["restarts"] is None else options["restarts"]
+            restarts = (
+                min(len(self.names), _RESTART_WORK // len(self.names))
+                if options["restarts"] is None
+                else options["restarts"]
+            )
             arcs = climber.best(constraints.required, options["tabu"], 0 if left else restarts, random)
         rows = [
             (x.word, self.names[x.parent] + f" → {self.names[x.child]}" * (x.word != "restart"), round(x.gain, 2))

@@ -17,7 +17,7 @@ from pmdsl.core.series import Series
 from pmdsl.core.shapes import Record, Step
 from pmdsl.engines import em
 from pmdsl.kinds.bayes.learning.cases import Cases, cases_of, near_misses
-from pmdsl.kinds.bayes.learning.fit import Fitting, Numbers, data_domains, fit
+from pmdsl.kinds.bayes.learning.fit import Numbers, data_domains, fit
 from pmdsl.kinds.bayes.model import Network
 from pmdsl.variables.parameters import FormulaParameters, Parameters
 from pmdsl.variables.parameters.base import simplest
@@ -92,17 +92,17 @@ def of_cases(
     ]
     final = em.Climb(numbers, climb.sums, climb.history, climb.is_converged, lambda: fitting.log_likelihood(numbers))
     final.starts = climb.starts
-    caveats = [*climb.caveats, *(note for note in notes if "floor" in note), *_unfounded(fitting, notes)]
+    caveats = [*climb.caveats, *(note for note in notes if "floor" in note), *_unfounded(notes)]
     method = "counting" if fitting.is_counted else "EM"
     return Training(
         fitting.model(numbers, is_final=True), method, final, columns, options["smoothing"], again, notes, caveats
     )
 
 
-def _unfounded(fitting: Fitting, notes: Sequence[str]) -> list[str]:
+def _unfounded(notes: Sequence[str]) -> list[str]:
     empty = [note for note in notes if note.startswith("no data")]
     others = f", and {count(len(empty) - 1, 'more table')} with such rows are in `training()`" * (len(empty) > 1)
-    return [f"{empty[0]}, so it is {'even' if fitting.smoothing else 'as it was'} there{others}"] if empty else []
+    return [empty[0] + others] if empty else []
 
 
 def _tidied(part: Parameters, numbers: Floats) -> Floats:
