@@ -338,3 +338,43 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(scored, tmp_path):
         summary = score(model, tmp_path / "data.csv", query, tmp_path / "far.csv", cluster=address, chunk_size=200)
         assert killed[0] < 300 and len(cluster.scheduler.workers) == 1
     assert ((tmp_path / "far.csv").read_bytes(), summary) == (scored.data, scored.summary)
+
+
+def rows_of(tmp_path, model, table, query, **options):
+    (tmp_path / "rows.csv").write_text(table)
+    score(pmdsl.loads(model), tmp_path / "rows.csv", query, tmp_path / "out.csv", **options)
+    return list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines(), delimiter=";" if ";" in table else ","))
+
+
+@pytest.mark.parametrize("query", ["sum(P(v) for v in [Rain])", "P(Rain) + 0 * P(Sprinkler)"])
+def test_no_part_of_an_expression_sees_what_another_asks_about(tmp_path, query):
+    [row] = rows_of(tmp_path, LAWN.read_text(), "Cloudy,Sprinkler,Rain\ntrue,?,false\n", query)
+    assert float(row[query]) == pytest.approx(0.8)
+
+
+def test_a_query_in_a_function_is_refused(tmp_path):
+    with pytest.raises(pmdsl.Error, match="would not be given the row"):
+        rows_of(
+            tmp_path,
+            "bayes M { let k = 1; P(A) = 0.5; P(B) = 0.5 }\nlet f(x) = P(A) * x\nlet N = M\nuse N",
+            "B\ntrue\n",
+            "f(1) + P(A)",
+        )
+
+
+def test_a_number_that_breaks_its_columns_style_is_an_error(tmp_path):
+    rows = rows_of(tmp_path, HEIGHT, "Height;Other\n" + "2;1.5\n" * 8000 + "1,100;1.5\n80%;1.5\n", "P(Tall = true)")
+    assert not rows[0]["error"] and "ambiguous" in rows[-2]["error"] and "`%`" in rows[-1]["error"]
+
+
+def test_only_answers_by_step_go_down_the_rows(tmp_path):
+    table = "id,step,Umbrella\na,1.0,true\na,2.0,true\nb,1.0,true\nb,3.0,true\n"
+    first, second, third, _ = rows_of(tmp_path, UMBRELLA, table, "[logP(), P(Rain[1])]", by="id")
+    assert first["[logP(), P(Rain[1])]"] == second["[logP(), P(Rain[1])]"] and "count up" in third["error"]
+
+
+def test_the_output_cannot_replace_what_the_model_learned_from(cli, tmp_path):
+    for name in ("old.csv", "new.csv"):
+        (tmp_path / name).write_text("A,B\nx,u\ny,v\nx,u\n")
+    (tmp_path / "m.pm").write_text('let M = learn_bayes(read("old.csv"))\nuse M')
+    assert "that the model reads" in cli("score", "m.pm", "--data", "new.csv", "-e", "P(A)", "-o", "old.csv").stderr

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from time import monotonic
 
 from pmdsl.core.errors import Error, LimitReached, TimedOut
@@ -28,6 +29,7 @@ class Context:
     backend: str | None = None
     progress: Callable[[str, float | None], None] | None = None
     deadline: float = field(default=math.inf, init=False)
+    data_files: set[Path] = field(default_factory=set, init=False)  # what `read` has opened, so nothing overwrites it
 
     def __post_init__(self) -> None:
         for name, number in (("timeout", self.timeout or 0), ("memory", self.memory), ("seed", self.seed)):

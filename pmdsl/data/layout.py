@@ -101,6 +101,9 @@ class Layout:
             title = next(place for place, cells in enumerate(widths) if cells)
             hint = "give every column a heading, and quote a cell that holds the separator; start a title with `#`"
             raise Error(f"this line names {widths[title]} of the {width} columns below", self.place(title), hint)
+        for at in (at for at in range(top) if len(set(filter(None, sample[at])) & set(sample[top])) > 1):
+            hint = "keep one table in a file, and start each line above it with `#`"
+            raise Error("this line looks like a header, and another follows it", self.place(at), hint)
         for at in range(top + 2, len(sample) - 1):
             is_heading = not widths[at - 1] and widths[at] > 1 and not has_numbers[at] and GAPS.isdisjoint(sample[at])
             if is_heading and has_numbers[at + 1] and all(compress(has_numbers[at + 1 :], widths[at + 1 :])):

@@ -37,6 +37,7 @@ def refuse_workbook(path: Path, start: bytes) -> None:
 
 
 def read(path: Path, context: Context) -> Value:
+    context.data_files.add(files.real(path))
     reader, data = reader_of(path), files.read_bytes(path)
     refuse_workbook(path, data)
     context.reserve(8 * len(data), f"reading {path}")

@@ -61,12 +61,16 @@ class Sheet(NamedTuple):
     by: int | None = None
     marks: Sequence[str] = ()
     is_spaced: Sequence[bool] = ()
+    is_borrowed: Sequence[bool] = ()  # whether the marks are only those of other columns
+    is_percent: Sequence[bool | None] = ()
 
     def informed(self, sample: Chunk, context: Context) -> Sheet:
         found = [_column(cells, context) for cells, _ in self.rows(sample, context).columns]
         shared = {mark for column in found if not column.is_text.any() for mark in column.marks}
         return self._replace(
             marks=["".join(sorted(column.marks or shared)) for column in found],
+            is_borrowed=[not column.marks for column in found],
+            is_percent=["%" in column.numbers if column.numbers else None for column in found],
             is_spaced=[any(len(cell.split()) > 1 for cell in column.cells) for column in found],
         )
 
@@ -123,11 +127,19 @@ class Sheet(NamedTuple):
         if cell in domain.positions:
             return cell
         marks, separator = (set(self.marks[place]), self.separator) if self.form == "table" else ({"."}, ONE_COLUMN)
-        if marks == {"."} and _PLAIN_DECIMAL.fullmatch(cell):
+        is_percent = self.is_percent[place] if self.form == "table" else None
+        if marks == {"."} and not is_percent and _PLAIN_DECIMAL.fullmatch(cell):
             return float(cell)
         if not spells_number(cell.replace("\xa0", " ")):
             return Blank(cell) if cell in GAPS and domain.find_loosely(cell) is None else label_of(cell)
-        return _column([cell], context).series(marks, separator)[0]
+        column, is_borrowed = _column([cell], context), self.form != "table" or self.is_borrowed[place]
+        if is_percent is not None and is_percent != ("%" in column.numbers) and re.search("[1-9]", column.numbers):
+            raise Error(f"`{cell}` has {'no' if is_percent else 'a'} `%`, unlike the first numbers of its column")
+        if column.marks and not is_borrowed and column.marks != marks:
+            raise Error(f"`{cell}` is in a column that has decimal points and decimal commas", hint="use one mark")
+        # Only the column's own numbers can show that a mark sets off thousands.
+        is_unclear = is_borrowed and self.form == "table" and not set(re.findall("[.,]", column.numbers)) <= marks
+        return column.series(set() if is_unclear else marks, separator)[0]
 
 
 def _column(cells: Sequence[str], context: Context) -> Column:

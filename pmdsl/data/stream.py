@@ -98,6 +98,7 @@ class Stream:
             self.has_mark = start.startswith((codecs.BOM_UTF8, *_UTF_16))
             # Latin-1 keeps every byte, so that a block can be decoded once it ends at a line's end.
             lines = io.TextIOWrapper(stream, "utf-16" if start.startswith(_UTF_16) else "latin-1")
+            kinds: set[bool] = set()
             while block := lines.read(_BLOCK):
                 self.context.check()
                 block += lines.readline(limits.FILE_BYTES)
@@ -105,6 +106,9 @@ class Stream:
                     data = block.encode("latin-1")
                     block = files.foreign_text(str(self.path), data).text
                     self.has_mark |= len(block) == len(data)
+                    kinds.add(len(block) == len(data))
+                    if len(kinds) > 1:
+                        raise Error(f"part of {self.path} is UTF-8, and part is not", hint="save it all as UTF-8")
                 self.share = file.tell() / size if size else None
                 yield block
 

@@ -36,6 +36,9 @@ class Call(NamedTuple):
 def opened(query: tree.Node, models: Mapping[str, Model], job: Job) -> list[Call]:
     """Change each call so that it takes the row, as its first argument or as more evidence."""
     calls: list[Call] = []
+    # What one part of the expression asks about is evidence for no part.
+    parts = [x for node in tree.walk(query) if isinstance(node, tree.Call) for x in [*node.args, *node.given]]
+    parts += [node.value for node in tree.walk(query) if isinstance(node, tree.Clause)]
     for node in [node for node in tree.walk(query) if isinstance(node, tree.Call)]:
         holder, name = CURRENT, getattr(node.callee, "text", "")
         if isinstance(node.callee, tree.Field):
@@ -57,7 +60,7 @@ def opened(query: tree.Node, models: Mapping[str, Model], job: Job) -> list[Call
                 raise Error("each row is put in this place", first.span, f"leave it empty: `{name}()`")
             is_heading = Domain(job.sheet.headings).find_loosely(first.text) is not None
             column, args = first.text if is_heading or first.text not in ("sentence", "text") else column, args[1:]
-        request = Request(name, _named(model, [*args, *node.given]), column, is_argument, job.is_short)
+        request = Request(name, _named(model, parts), column, is_argument, job.is_short)
         calls.append(Call(node, f"row {len(calls)}", _feeder(model, job, request), args, node.given))
     for call in calls:
         row = tree.Name(call.node.span, call.name)
@@ -77,11 +80,17 @@ def _feeder(model: Model, job: Job, request: Request) -> Feeder:
     return feeder
 
 
+def _is_query(call: tree.Call, model: Model) -> bool:
+    return isinstance(call.callee, tree.Field) or getattr(call.callee, "text", "") in model.queries
+
+
 def _named(model: Model, nodes: Sequence[tree.Node]) -> set[str]:
     """The variables that these arguments mention."""
     names: set[str] = set()
     for node in nodes:
         try:
+            if any(isinstance(part, tree.Call) and _is_query(part, model) for part in tree.walk(node)):
+                continue
             names.update(mentioned(model.parsed(printer.expression(node), "Formula")))
         except Error:
             # It is no formula, or it needs the loop around it. Any variable that it might mean counts.

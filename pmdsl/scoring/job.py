@@ -12,6 +12,7 @@ from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, Unsupported
 from pmdsl.core.source import Source
 from pmdsl.data.sheet import Chunk, Sheet
+from pmdsl.evaluation.functions import BUILTINS
 from pmdsl.evaluation.model import Model
 from pmdsl.evaluation.scope import Binding, Function, Scope
 from pmdsl.interpreter.interpreter import Interpreter
@@ -74,6 +75,13 @@ def sources(model: Model, query: tree.Node) -> tuple[dict[str, tuple[str, list[s
                 models[CURRENT] = model
                 # In `logP(text)`, the name stands for the row, even if a `let` holds a whole corpus under it.
                 places += node.args[: sum(parameter.role == "Data" for parameter in asked.parameters[:1])]
+            if isinstance(node, tree.Call) and isinstance(callee := node.callee, tree.Name | tree.Field):
+                is_query = isinstance(callee, tree.Field) or not (callee.text in BUILTINS or scope.find(callee.text))
+                if is_query and root is not query:
+                    hint = "write the query itself in the expression"
+                    raise Unsupported("a query inside a function would not be given the row", node.span, hint)
+                # The model can then say what it lacks.
+                models.update({CURRENT: model} if is_query and isinstance(callee, tree.Name) else {})
             if not isinstance(node, tree.Name) or node in places or node.text in (*lets, *model.vocabulary.domains):
                 continue
             binding = model.vocabulary.constants.names.get(node.text) or scope.find(node.text)

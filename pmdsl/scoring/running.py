@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -77,7 +78,7 @@ def score(
     output. `on_note` is told which columns are used before the work starts. The limits are the model's context's.
     """
     data, out, context = Path(data), None if out is None else Path(out), model.context
-    _check(data, out, jobs, cluster)
+    _check(data, out, jobs, cluster, context)
     context.start()
     with guarded(None), closing(Stream(data, by, context)) as stream:
         separator = _separator(stream.sheet.separator, out)
@@ -125,9 +126,13 @@ def score(
     return summary
 
 
-def _check(data: Path, out: Path | None, jobs: int, cluster: str | None) -> None:
-    if out and files.real(out) == files.real(data):
-        raise Error(f"{out} is the data being scored", hint="name another file for the output")
+def _check(data: Path, out: Path | None, jobs: int, cluster: str | None, context: Context) -> None:
+    if out and files.real(out) in (files.real(data), *context.data_files):
+        role = "being scored" if files.real(out) == files.real(data) else "that the model reads"
+        raise Error(f"{out} is the data {role}", hint="name another file for the output")
+    with suppress(OSError, ValueError):
+        if out is None and data.is_file() and os.path.samestat(os.fstat(sys.stdout.fileno()), data.stat()):
+            raise Error(f"standard output goes to {data}, the data being scored", hint="send it to another file")
     if out and files.extension(out) not in (".csv", ".tsv", ".tab", ".txt", ""):
         raise Error(f"cannot write {out}: the output is a table", hint="end its name in .csv or .tsv")
     if jobs < 1:

@@ -81,6 +81,10 @@ class Scorer:
             context.backend = pinned.pop()
         self.variables = {name for feeder in self.feeders for name in feeder.model.vocabulary.domains}
         self.spreads = all(feeder.has_fixed_labels for feeder in self.feeders)
+        # A list that the user writes around queries has nothing to do with steps, however long it is.
+        lists = [node for node in tree.walk(self.core) if isinstance(node, tree.ListOf | tree.Generator)]
+        is_listed = any(call.node in tree.walk(node) for call in self.calls for node in lists)
+        self.is_stepped = not is_listed and all(feeder.is_stepped for feeder in self.feeders)
         marks = "".join(self.sheet.marks)
         self.writer = cells.Writer(job.separator, job.separator == ";" and ("," in marks or "." not in marks))
         self.headings, self.has_remarks, self.seconds = [self.title], not self.spreads, 0.01
@@ -233,10 +237,9 @@ class Scorer:
         if extra := found.keys() - set(self.headings):
             raise Error(f"this answer has the part `{min(extra)}`, for which the first rows made no column")
         spelt, columns = self.writer.spelt, []
-        is_stepped = all(feeder.is_stepped for feeder in self.feeders)
         for heading in self.headings:
             value = found.get(heading, "")
-            is_down = is_stepped and isinstance(value, tuple | list | Series) and len(value) == steps
+            is_down = self.is_stepped and isinstance(value, tuple | list | Series) and len(value) == steps
             columns.append(list(map(spelt, value)) if is_down else [spelt(value)] * steps)
         ending = [self.writer.remark(answer), ""] if self.has_remarks else [""]
         return [[column[step] for column in columns] + ending for step in range(steps)]

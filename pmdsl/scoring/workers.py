@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
+from time import monotonic
 from typing import Any, TypeAlias
 
 from pmdsl.core.errors import Error, Unsupported
@@ -17,7 +18,7 @@ from pmdsl.scoring.scorer import Scored, work
 
 Results: TypeAlias = Generator[Scored, None, None]
 
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS, _IDLE_SECONDS = 10, 60
 _POLL_SECONDS = 0.2
 
 
@@ -51,7 +52,18 @@ def on_cluster(job: bytes, chunks: Iterable[Chunk], address: str, waiting: Calla
         # As a task's result, the job goes to each worker once, and outlives any of them.
         shared = client.submit(bytes, job, pure=False)
         futures = (client.submit(work, shared, *chunk, pure=False) for chunk in chunks)
-        yield from _in_order(futures, lambda: len(client.nthreads()), waiting)
+        staffed = monotonic()
+
+        def watching() -> None:
+            nonlocal staffed
+            waiting()
+            if monotonic() > staffed + _CONNECT_SECONDS and client.nthreads():
+                staffed = monotonic()
+            if monotonic() > staffed + _IDLE_SECONDS:
+                message = f"the cluster has had no worker for {_IDLE_SECONDS} s"
+                raise Error(message, hint=f"start some with `dask worker {address}`")
+
+        yield from _in_order(futures, lambda: len(client.nthreads()), watching)
     except Error:
         raise
     except Exception as failure:

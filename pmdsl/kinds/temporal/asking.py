@@ -179,9 +179,10 @@ class Asking:
 
     def _check(self, names: Sequence[str], first: int, last: int) -> None:
         for name in names:
-            if name != base_of(name):
+            if name not in self.process.births:
                 raise Error(
-                    f"this is about every step, so `{name}` stands without one", hint=f"write `{base_of(name)}`"
+                    f"this is about every step, so `{name}` stands without one",
+                    hint=f"write `{name.rpartition('[')[0] or base_of(name)}`, or ask `P({name})`",
                 )
             if first < self.process.births[name]:
                 hint = f"ask about one step, as in `P({name}[{self.process.births[name]}])`"

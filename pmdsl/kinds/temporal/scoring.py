@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from itertools import pairwise
 
 from pmdsl.core.errors import Error
-from pmdsl.core.labels import Value, base_of, is_number, loose
+from pmdsl.core.labels import Value, base_of, is_number, loose, number_in
 from pmdsl.core.series import Series
 from pmdsl.core.terms import Op, Ref
 from pmdsl.data import feeding
@@ -48,13 +47,16 @@ class Feeder(feeding.Feeder):
             self.tell(self.places.values(), matched, names)
         counters = [p for p, heading in enumerate(sheet.headings) if loose(heading) in ("step", "t")]
         self._counters = [p for p in counters if sheet.by not in (None, p) and p not in matched.values()]
+        self.notes += [f"each sequence begins at step 1, whatever {self.listed(self._counters)} says"] * bool(
+            self._counters
+        )
 
     def case(self, rows: Rows, run: range) -> Value:
         if self.sheet.by is not None and rows.cell(self.sheet.by, run[0]) in GAPS:
             raise Error(f"this row has no `{self.sheet.headings[self.sheet.by]}`, so it is in no sequence")
         for place in self._counters:
-            cells = [rows.cell(place, row) for row in run]
-            if all(map(str.isdecimal, cells)) and any(int(b) - int(a) != 1 for a, b in pairwise(cells)):
+            steps = [(row, number_in(rows.cell(place, row))) for row in run]
+            if len({step - row for row, step in steps if is_number(step)}) > 1:
                 hint = "give every step a row, with `?` for what is unknown"
                 raise Error(f"the column `{self.sheet.headings[place]}` does not count up by 1", hint=hint)
         lists = {name: self._list(name, place, rows, run) for name, place in self.places.items()}
