@@ -89,7 +89,7 @@ def zero_sum():
     heading(
         "The value of a zero-sum game", "game", "pmdsl", "HiGHS, the quicker of simplex and interior point", "ratio"
     )
-    for size, is_whole in [(20, True), (100, False), (500, False), (500, True), (1000, False)]:
+    for size, is_whole in [(20, True), (100, False), (500, False), (500, True)]:
         payoffs = random_pair(size, 0, is_whole)[0]
         took, value = timed(lambda: pmdsl.Game.from_arrays(payoffs).value().value)  # noqa: B023
         program = [0] * size + [-1], np.c_[-payoffs.T, np.ones(size)], np.zeros(size), [[1] * size + [0]], [1]
@@ -124,7 +124,7 @@ def poker():
     for name in ["leduc_poker_openspiel.efg.gz", "leduc_poker_weigel.efg"]:
         # A new copy each time, so that building the sequence form is counted.
         copies = [pmdsl.load(GAMES / name) for _ in range(6)]
-        took, near = timed(lambda: copies.pop().nash(using="cfr", tolerance=0.001), most=5)  # noqa: B023
+        took, near = timed(lambda: copies.pop().nash(using="cfr", tolerance=0.001), 2, 5)  # noqa: B023
         exact, value = timed(lambda: copies[0].value().value, most=1)  # noqa: B023
         assert sum(copies[0].regret(near).value.values()) / 2 <= 0.001
         assert (

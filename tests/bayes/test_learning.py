@@ -108,7 +108,7 @@ def test_counts_and_formulas_are_fitted():
 
 @pytest.mark.parametrize("missing", [0, 0.2])
 @pytest.mark.parametrize("options", [{}, {"score": "bdeu"}, {"using": "pc"}])
-def test_the_arrows_that_made_the_data_are_found(options, missing):
+def test_the_arrows_that_made_the_data_are_found(options, missing, kernels):
     assert arcs(pmdsl.learn_bayes(drawn(5000, missing), **options)) == FORK_ARCS
 
 

@@ -7,8 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pmdsl.core import limits
 from pmdsl.core.arrays import Floats, Ints
 from pmdsl.core.context import Context
+from pmdsl.core.kernel import Kernel
+
+# About how many tables a search counts for each pair of variables, and what NumPy takes for a row of one.
+_TABLES, _ROW_SECONDS = 6, 3e-9
 
 
 def distinct_rows(columns: Sequence[Ints], sizes: Sequence[int]) -> tuple[Ints, Floats]:
@@ -25,6 +30,13 @@ def distinct_rows(columns: Sequence[Ints], sizes: Sequence[int]) -> tuple[Ints, 
     return firsts, times.astype(np.float64)
 
 
+@Kernel
+def _tally(places: Ints, width: int, column: Ints, times: Floats, counts: Floats) -> None:
+    """`np.bincount` in one pass, where that takes four."""
+    for row in range(len(times)):
+        counts[np.uint64(places[row] * width + column[row])] += times[row]
+
+
 class Counter:
     """-1 is a gap. A table counts the rows in which all its variables are known."""
 
@@ -36,25 +48,30 @@ class Counter:
         # A gap is counted as one more value, and dropped afterwards.
         self.widths = [size + bool(column.min() < 0) for column, size in zip(columns, sizes, strict=True)]
         self.columns = [
-            column[firsts].astype(np.int64) % width for column, width in zip(columns, self.widths, strict=True)
+            column[firsts].astype(np.int32) % np.int32(width)
+            for column, width in zip(columns, self.widths, strict=True)
         ]
-        self._last: tuple[tuple[int, ...] | None, dict[int, Ints]] = None, {}
+        self._last: tuple[tuple[int, ...] | None, Ints] = None, firsts
+        seconds = _TABLES * len(sizes) ** 2 * len(firsts) * _ROW_SECONDS
+        self._tally = _tally.choose(seconds, context) if _tally.pays(seconds) else None
 
     def table(self, variables: Sequence[int]) -> Floats:
         """It is quickest when only the last variable changes from call to call."""
         self.context.check()
         *others, last = variables
         shape = [self.widths[x] for x in variables]
+        limits.require(math.prod(shape), limits.TABLE_CELLS, "cells in a table")
         if self._last[0] != tuple(others):
-            places = np.zeros(len(self.times), np.int64)
+            places = np.zeros(len(self.times), np.int32)
             for other in others:
                 places *= self.widths[other]
                 places += self.columns[other]
-            self._last = tuple(others), {1: places}
-        # The others' places are kept for each width of the last, so a table is one sum and one count.
-        if shape[-1] not in self._last[1]:
-            self._last[1][shape[-1]] = self._last[1][1] * shape[-1]
-        counts = np.bincount(self._last[1][shape[-1]] + self.columns[last], self.times, math.prod(shape))
+            self._last = tuple(others), places
+        counts: Floats
+        if self._tally:
+            self._tally(self._last[1], shape[-1], self.columns[last], self.times, counts := np.zeros(math.prod(shape)))
+        else:
+            counts = np.bincount(self._last[1] * shape[-1] + self.columns[last], self.times, math.prod(shape))
         return counts.reshape(shape)[tuple(slice(self.sizes[x]) for x in variables)]
 
     def cells(self, variables: Sequence[int]) -> int:
