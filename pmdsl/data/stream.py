@@ -23,6 +23,7 @@ from pmdsl.data.table import TOTAL
 _BLOCK = 2**20
 _LONGEST_HEAD = 2**24
 _SAMPLE = 2**15
+_SHORT, _SHORT_ROWS = 2**18, 2_000
 _BYTES_A_CHARACTER = 12
 _UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -59,7 +60,7 @@ class Stream:
             self.sheet = self.sheet._replace(by=self.sheet.place_of(by))
         if form == "table":
             self.sheet = self.sheet.informed(self.sample, context)
-        self.is_short = len(head) < _SAMPLE
+        self.is_short = len(head) < _SHORT and head.count("\n") <= _SHORT_ROWS
         self._keys = np.empty(0, np.int64)
 
     def close(self) -> None:

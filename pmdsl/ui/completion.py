@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pmdsl.core.registry import KINDS
 from pmdsl.evaluation.functions import BUILTINS
 from pmdsl.evaluation.model import Model
 from pmdsl.interpreter.interpreter import Interpreter
@@ -70,6 +71,8 @@ def _names(interpreter: Interpreter, model: Model | None, context: str) -> Itera
         yield from (Suggestion(word, about) for word, (_, about) in STATEMENTS.items() if word != "using")
     yield from (Suggestion(printer.name(name), binding.role) for name, binding in interpreter.scope.names.items())
     yield from (Suggestion(f"{name}(", builtin.summary) for name, builtin in BUILTINS.items() if builtin.summary)
+    own = model.queries if model else ()
+    yield from (Suggestion(f"{name}(", "") for kind in KINDS.values() for name in kind.functions if name not in own)
     if is_in_query:
         yield from (Suggestion(word, "") for word in ("given", "not", "and", "or"))
 

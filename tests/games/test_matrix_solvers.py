@@ -19,7 +19,10 @@ def solved(rows):
             return None
         rows[column], rows[lead] = rows[lead], rows[column]
         pivot = [x / rows[column][column] for x in rows[column]]
-        rows = [pivot if at == column else [x - row[column] * y for x, y in zip(row, pivot, strict=True)] for at, row in enumerate(rows)]
+        rows = [
+            pivot if at == column else [x - row[column] * y for x, y in zip(row, pivot, strict=True)]
+            for at, row in enumerate(rows)
+        ]
     return [row[-1] for row in rows]
 
 
@@ -53,7 +56,9 @@ def test_backends_agree_with_brute_force(seed, kernels):
     game, expected = pmdsl.Game.from_arrays(first, second), extreme_equilibria(first, second)
     for backend in ["auto", "vertex", "support"]:
         assert sorted(found(game.nash(using=backend))) == sorted(expected)
-    assert set(found(game.nash(pure=True)) if game.nash(pure=True).value else ()) == {(x, y) for x, y in expected if 1 in x and 1 in y}
+    assert set(found(game.nash(pure=True)) if game.nash(pure=True).value else ()) == {
+        (x, y) for x, y in expected if 1 in x and 1 in y
+    }
     assert found(game.nash(first=True))[0] in expected
     assert found(game.nash(using="lemke_howson"))[0] in expected
     if seed % 5 != 4:
@@ -98,7 +103,13 @@ def is_dominated(rows, strategy, is_weak):
     if is_weak:
         best = linprog(-margins.sum(axis=1), -margins.T, np.zeros(rows.shape[1]), [[1] * size], [1])
     else:
-        best = linprog([0] * size + [-1], np.c_[-margins.T, np.ones(rows.shape[1])], np.zeros(rows.shape[1]), [[1] * size + [0]], [1])
+        best = linprog(
+            [0] * size + [-1],
+            np.c_[-margins.T, np.ones(rows.shape[1])],
+            np.zeros(rows.shape[1]),
+            [[1] * size + [0]],
+            [1],
+        )
     return best.success and -best.fun > 1e-9
 
 
@@ -109,7 +120,9 @@ def test_dominance_efficiency_and_correlation(seed):
     payoffs = random.integers(0, 6, (len(shape), *shape))
     game, rows = pmdsl.Game.from_arrays(*payoffs), payoffs[0].reshape(shape[0], -1)
     for is_weak in (False, True):
-        assert game.dominated(game.players[0], weak=is_weak).value == [x for x in range(shape[0]) if is_dominated(rows, x, is_weak)]
+        assert game.dominated(game.players[0], weak=is_weak).value == [
+            x for x in range(shape[0]) if is_dominated(rows, x, is_weak)
+        ]
     assert game.dominant(game.players[0], weak=True).value == [x for x in range(shape[0]) if (rows[x] >= rows).all()]
     left = [list(range(size)) for size in shape]
     for _, player in product(range(sum(shape)), range(len(shape))):
@@ -117,7 +130,11 @@ def test_dominance_efficiency_and_correlation(seed):
         left[player] = [x for at, x in enumerate(left[player]) if not is_dominated(own, at, False)]
     assert list(game.undominated().value.values()) == left
     cells, outcomes = payoffs.reshape(len(shape), -1).T, list(np.ndindex(*shape))
-    efficient = [own for own, cell in zip(outcomes, cells, strict=True) if not ((cells >= cell).all(1) & (cells > cell).any(1)).any()]
+    efficient = [
+        own
+        for own, cell in zip(outcomes, cells, strict=True)
+        if not ((cells >= cell).all(1) & (cells > cell).any(1)).any()
+    ]
     assert [tuple(own.values()) for own in game.pareto().value] == efficient
     gains = [
         [(payoffs[x][(*own[:x], other, *own[x + 1 :])] - payoffs[x][own]) * (own[x] == told) for own in outcomes]

@@ -19,7 +19,9 @@ class Drawn:
         memory = {player: set() for player in self.players}
         owners = choice.sample([None, None, *self.players, *choice.choices(self.players, k=3 - players)], 5)
         for number, owner in enumerate(owners):
-            parents = sorted(set(choice.sample(range(number), min(number, choice.randint(0, 2)))) | memory.get(owner, set()))
+            parents = sorted(
+                set(choice.sample(range(number), min(number, choice.randint(0, 2)))) | memory.get(owner, set())
+            )
             names = ", ".join(f"V{x}" for x in parents)
             chances = {row: Fraction(choice.randint(0, 4), 4) for row in product((0, 1), repeat=len(parents))}
             self.steps.append((owner, parents, chances))
@@ -33,7 +35,9 @@ class Drawn:
                 self.lines.append(f"V{number} ~ {{0: {1 - chances[()]}, 1: {chances[()]}}}")
         self.parts = {}
         for player in self.players[: 1 if is_zero_sum else None]:
-            self.parts[player] = [(choice.sample(range(5), 3), [choice.randint(-4, 4) for _ in range(8)]) for _ in range(2)]
+            self.parts[player] = [
+                (choice.sample(range(5), 3), [choice.randint(-4, 4) for _ in range(8)]) for _ in range(2)
+            ]
             terms = (f"{table}[1 + 4 * V{a} + 2 * V{b} + V{c}]" for (a, b, c), table in self.parts[player])
             self.lines.append(f"payoff {player} := {' + '.join(terms)}")
         if is_zero_sum:
@@ -74,7 +78,10 @@ class Drawn:
                 return sum(weight for _, weight in plays)
             seen = [tuple(play[x] for x in self.steps[own[0]][1]) for play, _ in plays]
             rules = (dict(zip(set(seen), moves, strict=True)) for moves in product((0, 1), repeat=len(set(seen))))
-            return max(best([x for x, row in zip(plays, seen, strict=True) if x[0][own[0]] == rule[row]], own[1:]) for rule in rules)
+            return max(
+                best([x for x, row in zip(plays, seen, strict=True) if x[0][own[0]] == rule[row]], own[1:])
+                for rule in rules
+            )
 
         return payoff, best(plays, own)
 
@@ -129,7 +136,11 @@ def random_tree(choice, depth):
     word = choice.choice(["max", "min", "max", "min", "chance"])
     texts, values, leaves = zip(*(random_tree(choice, depth - 1) for _ in range(choice.randint(1, 3))), strict=True)
     if word == "chance":
-        return f"chance({', '.join(f'1/{len(texts)}: {x}' for x in texts)})", Fraction(sum(values), len(values)), sum(leaves)
+        return (
+            f"chance({', '.join(f'1/{len(texts)}: {x}' for x in texts)})",
+            Fraction(sum(values), len(values)),
+            sum(leaves),
+        )
     return f"{word}({', '.join(texts)})", (max if word == "max" else min)(values), sum(leaves)
 
 
@@ -166,7 +177,9 @@ def test_games_of_turns_agree_with_recursion(seed):
         return [(1 - slips) * after(take, 0) + slips * after(take, 1) for take in range(1, min(pile, 3) + 1)]
 
     def value(pile, mark, side, left):
-        return worths[mark] if not pile else mark - pile if not left else (max, min)[side](moves(pile, mark, side, left))
+        return (
+            worths[mark] if not pile else mark - pile if not left else (max, min)[side](moves(pile, mark, side, left))
+        )
 
     expected = moves(9, 0, 0, depth or 99)
     for backend, transpositions in product(["minimax", "alphabeta"], [True, False]):

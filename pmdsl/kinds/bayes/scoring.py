@@ -26,7 +26,7 @@ from pmdsl.kinds.bayes.queries import BayesNet
 from pmdsl.variables.model import is_tabulated
 
 _GAP, _FAULT = -1, -2
-_TEXTBOOK_JOINT = 2048
+_FEW_VARIABLES = 20
 _MOST_COMBINATIONS = 2**40
 _SLICE_CELLS = 2**19
 # The tree must not depend on the table's length, so it is planned for this many rows.
@@ -53,8 +53,7 @@ class Feeder(feeding.Feeder):
         self.tell(self.places.values(), matched, names)
         self._label = lru_cache(2**14)(self._read)
         if all(map(is_tabulated, model.network.variables)):
-            joint = math.prod(domain.size for domain in self.domains.values())
-            self.needs_kernels = not (request.is_short and joint <= _TEXTBOOK_JOINT)
+            self.needs_kernels = not (request.is_short and len(self.domains) <= _FEW_VARIABLES)
             self.backend = "junction_tree" if self.needs_kernels else "elimination"
 
     def case(self, rows: Rows, run: range) -> Value:
