@@ -98,7 +98,7 @@ def _production(node: tree.Production) -> list[str]:
 
 
 def _block(head: str, rows: Sequence[tree.Node]) -> list[str]:
-    return [f"{head} {{", *(_INDENT + line for line in _aligned(_cells(rows))), "}"]
+    return [f"{head} {{", *(_INDENT + line for line in aligned(_cells(rows))), "}"]
 
 
 def _expression(node: tree.Expression) -> tuple[str, int]:
@@ -179,7 +179,7 @@ def _on_one_line(rows: Sequence[tuple[list[str], str]]) -> str:
     return "{ " + "; ".join(f"{', '.join(keys)}: {values}" for keys, values in rows) + " }"
 
 
-def _aligned(rows: Sequence[tuple[list[str], str]]) -> list[str]:
+def aligned(rows: Sequence[tuple[list[str], str]]) -> list[str]:
     """The rows with their keys in columns."""
     rooms = [max(map(width, set(column))) for column in zip(*(keys for keys, _ in rows), strict=True)]
     marks = [","] * (len(rooms) - 1) + [":"]

@@ -136,6 +136,36 @@ def check(paths: Sequence[str]) -> None:
 
 
 @commands.command()
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True)
+@click.option("--check", "is_checking", is_flag=True, help="Write nothing; exit with 1 if a file would change.")
+def fmt(paths: Sequence[str], is_checking: bool) -> None:
+    """Indent .pm files and align their tables, in place. With -, tidy standard input and print it."""
+    from pmdsl.syntax.formatter import formatted
+
+    terminal, status = Terminal(), 0
+    for path in paths:
+        try:
+            if path != "-" and files.extension(Path(path)) != ".pm":
+                raise Error(f"{path} is not a .pm file", hint="name each file, as in `pmdsl fmt models/*.pm`")
+            data = files.read_stream(sys.stdin.buffer, "the input") if path == "-" else files.read_bytes(Path(path))
+            source = files.program_text("<stdin>" if path == "-" else path, data)
+            text = formatted(source)
+            tidy = (text.replace("\n", "\r\n") if b"\r\n" in data else text).encode()
+            if path == "-" and not is_checking:
+                click.echo(tidy, nl=False)
+            elif text != source.text and is_checking:
+                terminal.note(f"{source.name} would change")
+                status = status or 1
+            elif text != source.text:
+                files.write_atomically(Path(path), tidy)
+                terminal.note(f"tidied {path}")
+        except Error as error:
+            terminal.error(error)
+            status = max(status, error.exit_status)
+    sys.exit(status)
+
+
+@commands.command()
 @click.argument("path", metavar="FILE")
 @click.option("-o", "out", required=True, type=Path, metavar="OUT", help="The .svg, .png, .pdf or .dot file to write.")
 @click.option("--model", "name", metavar="NAME", help="The model to draw, if not the file's current one.")
