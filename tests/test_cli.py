@@ -152,3 +152,29 @@ def test_every_backend_checks_the_time_and_reports_progress(backend):
     net.context.timeout = 1e-9
     with pytest.raises(pmdsl.LimitReached, match="time limit"):
         net.P("Burglary", given="John", using=backend)
+
+
+def test_the_bundled_models_are_listed_run_and_printed_from_any_folder(cli):
+    listed = dict(line.split(None, 1) for line in cli("examples").stdout.splitlines() if line.startswith("  "))
+    assert sorted(listed) == sorted(path.stem for path in MODELS.parent.glob("*/*.pm"))
+    assert listed["burglary"] == "Pearl's burglar alarm."
+    assert cli("examples", "burglary").stdout == BURGLARY.read_text("utf-8")
+    asked = cli("examples", "burglary", "-e", "P(Burglary | John, Mary)")
+    assert asked.stdout.startswith("P(Burglary | John, Mary) = 0.284172")
+    assert cli("examples", "Burglary.pm", "--source").stdout == BURGLARY.read_text("utf-8")
+    misspelt = cli("examples", "burglry")
+    assert misspelt.returncode == 2 and "did you mean `burglary`?" in misspelt.stderr
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("pmdsl re", ["plain,render", "plain,repl"]),
+        ("pmdsl fmt --ch", ["plain,--check"]),
+        ("pmdsl run la", ["file,la"]),
+        ("pmdsl examples tig", ["plain,tiger"]),
+    ],
+)
+def test_shell_completion(cli, typed, offered):
+    asked = {"_PMDSL_COMPLETE": "bash_complete", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
+    assert cli(env=asked).stdout.split() == offered

@@ -1,3 +1,4 @@
+# Tic-tac-toe, solved by search.
 # The squares are numbered 1 to 9, row by row.
 game TicTacToe {
   player X, O

@@ -1,3 +1,4 @@
+# A sudoku as a logic puzzle.
 # Cell(r, c, d) says that row r, column c holds the digit d. A 0 among the clues is an empty cell.
 let clues = [
   [1, 8, 0, 0, 0, 0, 0, 9, 3],

@@ -1,3 +1,4 @@
+# A maze in which it pays to go and read a sign.
 # One end of the top corridor is the way out, and the other a pit. Only the sign at the bottom says which.
 # The best plan walks away from both to read it.
 pomdp Maze {

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from pmdsl.interpreter.interpreter import Interpreter, Mode
 
 _INTERRUPTED = 130
+# These let a shell complete file names. Whether a file can be read is for `files` to say.
+_FILE = click.Path(readable=False, allow_dash=True)
+_PATH = click.Path(readable=False, path_type=Path)
 
 
 class _Commands(click.Group):
@@ -29,7 +32,7 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         first = args[0] if args else ""
-        if first in self.commands or first in ("-h", "--help", "--version"):
+        if ctx.resilient_parsing or first in self.commands or first in ("-h", "--help", "--version"):
             return super().parse_args(ctx, args)
         if first.isidentifier() and not Path(first).exists():
             close = nearest(first, self.commands)
@@ -62,7 +65,7 @@ def _settings(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @commands.command()
-@click.argument("paths", metavar="[FILE]...", nargs=-1)
+@click.argument("paths", metavar="[FILE]...", type=_FILE, nargs=-1)
 @_settings
 def repl(paths: Sequence[str], **settings: Any) -> None:
     """Load the files, and ask questions. --timeout limits each entry."""
@@ -73,7 +76,7 @@ def repl(paths: Sequence[str], **settings: Any) -> None:
 
 
 @commands.command()
-@click.argument("paths", metavar="FILE...", nargs=-1)
+@click.argument("paths", metavar="FILE...", type=_FILE, nargs=-1)
 @click.option("-e", "statements", multiple=True, metavar="STATEMENT", help="Run this after the files.")
 @click.option("--json", "as_json", is_flag=True, help="Print each answer as one line of JSON.")
 @_settings
@@ -117,7 +120,7 @@ def run(paths: Sequence[str], statements: Sequence[str], as_json: bool, **settin
 
 
 @commands.command()
-@click.argument("paths", metavar="FILE...", nargs=-1, required=True)
+@click.argument("paths", metavar="FILE...", type=_FILE, nargs=-1, required=True)
 def check(paths: Sequence[str]) -> None:
     """Report every error in the files. No query is evaluated."""
     from pmdsl.interpreter.interpreter import Interpreter
@@ -136,7 +139,7 @@ def check(paths: Sequence[str]) -> None:
 
 
 @commands.command()
-@click.argument("paths", metavar="FILE...", nargs=-1, required=True)
+@click.argument("paths", metavar="FILE...", type=_FILE, nargs=-1, required=True)
 @click.option("--check", "is_checking", is_flag=True, help="Write nothing; exit with 1 if a file would change.")
 def fmt(paths: Sequence[str], is_checking: bool) -> None:
     """Indent .pm files and align their tables, in place. With -, tidy standard input and print it."""
@@ -166,8 +169,8 @@ def fmt(paths: Sequence[str], is_checking: bool) -> None:
 
 
 @commands.command()
-@click.argument("path", metavar="FILE")
-@click.option("-o", "out", required=True, type=Path, metavar="OUT", help="The .svg, .png, .pdf or .dot file to write.")
+@click.argument("path", metavar="FILE", type=_FILE)
+@click.option("-o", "out", required=True, type=_PATH, metavar="OUT", help="The .svg, .png, .pdf or .dot file to write.")
 @click.option("--model", "name", metavar="NAME", help="The model to draw, if not the file's current one.")
 @click.option("-e", "queries", multiple=True, metavar="QUERY", help="Draw this query's answer.")
 @click.option("--tables", is_flag=True, help="Show each variable's table.")
@@ -190,8 +193,8 @@ def render(path: str, out: Path, name: str | None, queries: Sequence[str], table
 
 
 @commands.command()
-@click.argument("path", metavar="IN")
-@click.argument("out", metavar="OUT", type=Path)
+@click.argument("path", metavar="IN", type=_FILE)
+@click.argument("out", metavar="OUT", type=_PATH)
 @click.option("--model", "name", metavar="NAME", help="The model to write, if not the file's current one.")
 def convert(path: str, out: Path, name: str | None) -> None:
     """Write a model in the format that OUT's extension names."""
@@ -206,10 +209,10 @@ def convert(path: str, out: Path, name: str | None) -> None:
 
 
 @commands.command()
-@click.argument("path", metavar="FILE")
-@click.option("--data", required=True, type=Path, metavar="TABLE", help="A table, lines of text, or FASTA.")
+@click.argument("path", metavar="FILE", type=_FILE)
+@click.option("--data", required=True, type=_PATH, metavar="TABLE", help="A table, lines of text, or FASTA.")
 @click.option("-e", "queries", required=True, multiple=True, metavar="QUERY", help='Such as "P(X)" or "logP()".')
-@click.option("-o", "out", type=Path, metavar="OUT", help="The .csv or .tsv file to write.  [default: print it]")
+@click.option("-o", "out", type=_PATH, metavar="OUT", help="The .csv or .tsv file to write.  [default: print it]")
 @click.option("--by", metavar="COLUMN", help="The column that splits the table into sequences.")
 @click.option("--column", metavar="COLUMN", help="The column that holds the sequences or sentences.")
 @click.option("--jobs", type=click.IntRange(1, 61), default=1, metavar="N", help="How many processes to use.")
@@ -229,6 +232,33 @@ def score(path: str, data: Path, queries: Sequence[str], out: Path | None, name:
         _take(interpreter, path, "load")
         interpreter.current = interpreter.model(name)
         run(terminal, interpreter.result(), data, queries[0], out, **options)
+
+
+def _example_names(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from pmdsl.ui.examples import paths
+
+    return [name for name in paths() if name.startswith(typed)]
+
+
+@commands.command()
+@click.argument("name", required=False, shell_complete=_example_names)
+@click.option("-e", "statements", multiple=True, metavar="STATEMENT", help="Ask this, and do not show the text.")
+@click.option("--source", "shows_source", is_flag=True, help="Only print the model's text, as to save it.")
+@click.pass_context
+def examples(ctx: click.Context, name: str | None, statements: Sequence[str], shows_source: bool) -> None:
+    """List the models that come with pmdsl, or show one and run it."""
+    from pmdsl.ui.examples import find, listing
+
+    if name is None:
+        if shows_source or statements:
+            raise click.UsageError("name the example, as in `pmdsl examples burglary`")
+        click.echo(f"{listing()}\n\nRead and run one with `pmdsl examples NAME`.")
+        return
+    path = find(name)
+    if shows_source or not statements:
+        click.echo(path.read_bytes(), nl=False)
+    if not shows_source:
+        ctx.invoke(run, paths=[str(path)], statements=statements, lets=())
 
 
 def _interpreter(
