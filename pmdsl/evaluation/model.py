@@ -28,7 +28,7 @@ from pmdsl.evaluation import asking, calls
 from pmdsl.evaluation.evaluator import Evaluator
 from pmdsl.evaluation.findings import Findings
 from pmdsl.evaluation.functions import assignment
-from pmdsl.evaluation.query import Evidence, Parameter, Query, Variable
+from pmdsl.evaluation.query import Evidence, Parameter, Parts, Query, Variable
 from pmdsl.evaluation.scope import Binding, Overrides, Scope, Vocabulary
 from pmdsl.syntax import printer, spell, tree
 
@@ -288,6 +288,11 @@ class Model(ABC):
         if not isinstance(variables, list | tuple | set | None):
             raise Error(f"expected the name of a variable, not {type(variables).__name__}")
         return [name for part in variables or () for name in self.variable_names(part)]
+
+    def parts(self, parts: Parts) -> list[Value]:
+        """The variables and rows that an option such as `keep` names."""
+        given = [parts] if isinstance(parts, str | Term) else parts
+        return [term for part in given for term in (self.parsed(part, "Parts") if isinstance(part, str) else [part])]
 
     def parsed(self, text: str, role: str) -> list[Value]:
         """What a Python caller's text stands for, as arguments of this role."""

@@ -14,10 +14,9 @@ from pmdsl.syntax import grammar, tree
 from pmdsl.syntax.build import PLAIN_ROWS
 from pmdsl.syntax.printer import aligned
 from pmdsl.syntax.reader import parse
-from pmdsl.syntax.scanner import GAP, OPENERS, Token
+from pmdsl.syntax.scanner import CLOSERS, GAP, OPENERS, Token
 
 _STEP = 2
-_CLOSERS = frozenset(OPENERS.values())
 _SPACED = frozenset({":=", "|"})
 
 
@@ -131,7 +130,7 @@ def _spaced(tokens: list[Token]) -> str:
         space = token.start - before.end
         if token.value in (",", ";"):
             space = 0
-        elif (before.value in (",", ";", ":") and token.value not in _CLOSERS) or _SPACED & {before.text, token.text}:
+        elif (before.value in (",", ";", ":") and token.value not in CLOSERS) or _SPACED & {before.text, token.text}:
             space = max(space, 1)
         pieces += " " * space, token.text
     return "".join(pieces)
@@ -147,7 +146,7 @@ def _indent(lines: list[_Line], starts: set[int]) -> None:
             comments.append(line)
             continue
         first = line.tokens[0]
-        if first.value in _CLOSERS:
+        if first.value in CLOSERS:
             line.indent = brackets[-1][0]
         elif first.start in starts:
             line.indent = brackets[-1][0] + _STEP if brackets else 0
@@ -156,7 +155,7 @@ def _indent(lines: list[_Line], starts: set[int]) -> None:
             least = margin.indent + (0 if first.value == "{" else _STEP)
             line.indent = max(least, line.typed_indent + margin.shift)
         while comments:
-            comments.pop().indent = line.indent + (_STEP if first.value in _CLOSERS else 0)
+            comments.pop().indent = line.indent + (_STEP if first.value in CLOSERS else 0)
         has_match = False
         for token in line.tokens:
             has_match |= token.value == "match"
@@ -164,7 +163,7 @@ def _indent(lines: list[_Line], starts: set[int]) -> None:
                 ends_heading = token is line.tokens[-1] and token.value == "{" and not has_match
                 is_in_brackets = bool(brackets) and brackets[-1][1] is margin
                 brackets.append((margin.indent if ends_heading and not is_in_brackets else line.indent, margin))
-            elif token.value in _CLOSERS:
+            elif token.value in CLOSERS:
                 margin = brackets.pop()[1]
 
 
@@ -189,7 +188,7 @@ def _keys_and_values(tokens: list[Token]) -> tuple[list[str], str] | None:
         return None
     keys, start, depth = [], 0, 0
     for place, token in enumerate(tokens[:-1]):
-        depth += (token.value in OPENERS) - (token.value in _CLOSERS)
+        depth += (token.value in OPENERS) - (token.value in CLOSERS)
         if depth == 0 and token.value in (",", ":"):
             keys.append(_spaced(tokens[start:place]))
             start = place + 1

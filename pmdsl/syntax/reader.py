@@ -15,12 +15,11 @@ from pmdsl.core.errors import Error, LimitReached, ParseError, Unfinished, in_or
 from pmdsl.core.source import Source, Span
 from pmdsl.syntax import diagnose, grammar, tree, words
 from pmdsl.syntax.build import PLAIN_ROWS
-from pmdsl.syntax.scanner import EOF, GAP, OPENERS, Token
+from pmdsl.syntax.scanner import CLOSERS, EOF, GAP, OPENERS, Token
 
 _MOST_ERRORS = 100
 _CONTINUES = re.compile(r"[|∧∨]|(?:and|or|then|else)\b|(?:using|knowing|when)\b(?!\s*[:,~='\[.])")
 _COMMENT = re.compile("#.*")
-_CLOSERS = frozenset(OPENERS.values())
 _OPERAND_STARTS = frozenset({"NAME", "NUMBER", "STRING", "NOT", "QUANTIFIER", "UNKNOWN"})
 _INFIX_WORDS = (words.RESERVED | words.SOFT) - {"not", "if", "forall", "exists", "match"}
 
@@ -139,7 +138,7 @@ class _Reader:
                 token.type = self._keyword(token)
         elif token.value in OPENERS:
             return self._open(token, frame)
-        elif token.value in _CLOSERS:
+        elif token.value in CLOSERS:
             return self._close(token, frame)
         elif token.value == "=>" and frame.kind == "pcfg" and frame.role == "block" and self.first.type == "NAME":
             token.type = "PRODUCES"
@@ -243,7 +242,7 @@ class _Reader:
                 return
             if token.value in OPENERS:
                 depth += depth > 0 or self._is_closed(token)
-            elif token.value in _CLOSERS:
+            elif token.value in CLOSERS:
                 depth = max(depth - 1, 0)
 
     def _is_closed(self, opener: Token) -> bool:
@@ -251,6 +250,6 @@ class _Reader:
         for token in self.scanner.tokens(self.source, opener.start):
             if token.value in OPENERS:
                 expected.append(OPENERS[token.value])
-            elif token.value in _CLOSERS and (token.value != expected.pop() or not expected):
+            elif token.value in CLOSERS and (token.value != expected.pop() or not expected):
                 return not expected and token.value == OPENERS[opener.value]
         return False

@@ -12,6 +12,7 @@ from pmdsl.syntax.operators import BINARY, FIRST_SPELLING
 GAP, EOF, STRAY = "GAP", "EOF", "STRAY"
 
 OPENERS = {"(": ")", "[": "]", "{": "}"}
+CLOSERS = frozenset(OPENERS.values())
 
 
 class Token(Span):

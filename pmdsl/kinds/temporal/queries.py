@@ -196,9 +196,7 @@ class MarkovChain(Model):
         sorter = Sorter(self.process)
         timeline = Timeline.joined(self.process, sorter.sequences(data, by))
         self.process.require_defined(np.max(timeline.steps))
-        texts = [keep] if isinstance(keep, str | Term) else keep
-        kept = [term for text in texts for term in (self.parsed(text, "Parts") if isinstance(text, str) else [text])]
-        process, training = fit(self.process, timeline, kept, options, self.context)
+        process, training = fit(self.process, timeline, self.parts(keep), options, self.context)
         model = type(self)(process, self.context, self._constants)
         model.scope, model._training = self.scope, training._replace(notes=[*sorter.notes, *training.notes])
         model.caveats = [*training.climb.caveats, *(note for note in training.notes if "floor" in note)]

@@ -11,7 +11,6 @@ from pmdsl.core.errors import Error, count, printable
 from pmdsl.core.labels import Domain
 from pmdsl.core.series import Series
 from pmdsl.core.shapes import Record, Step, Table
-from pmdsl.core.terms import Term
 from pmdsl.evaluation.functions import whole_number
 from pmdsl.evaluation.model import Model
 from pmdsl.evaluation.query import Data, Parts, maker, query
@@ -62,9 +61,7 @@ class Learnable(Model):
         from pmdsl.kinds.bayes.learning.training import trained
 
         options = settings(smoothing, restarts, iterations, tolerance, self.context.seed if seed is None else seed)
-        texts = [keep] if isinstance(keep, str | Term) else keep
-        kept = [term for text in texts for term in (self.parsed(text, "Parts") if isinstance(text, str) else [text])]
-        training = trained(self.network, columns_of(data), kept, options, self.context)
+        training = trained(self.network, columns_of(data), self.parts(keep), options, self.context)
         return self._made(training._replace(target=self._target(())))
 
     @query("a record of `logP`, `converged`, `iterations`, `method`, `rows` and `BIC`", uses_evidence=False)
