@@ -26,6 +26,7 @@ from pmdsl.syntax import printer, tree, words
 
 # How much of a text is run. `load` leaves out its queries and asserts, and `import` its evidence too.
 Mode: TypeAlias = Literal["run", "load", "import"]
+_Imported: TypeAlias = dict[Path, tuple[Scope, Model | None]]
 
 
 class Interpreter:
@@ -56,7 +57,7 @@ class Interpreter:
         self._repeats = 1
         self._answers: list[Answer] = []
         self._importing: list[Path] = []
-        self._imported: dict[Path, tuple[Scope, Model | None]] = {}
+        self._imported: _Imported = {}
 
     @property
     def models(self) -> dict[str, Model]:
@@ -106,6 +107,22 @@ class Interpreter:
 
         return self._entry(work)
 
+    def begin(self, source: Source) -> tree.Module:
+        """Parse text whose statements are then given to `run_statement`, by a caller that acts between them."""
+        from pmdsl.syntax.reader import parse
+
+        self._imported = {}
+        with collector_paused():
+            module = parse(source, self.context)
+        if not self.is_checking:
+            raise_all(module.errors)
+        self.findings.errors += module.errors
+        return module
+
+    def run_statement(self, statement: tree.Statement, folder: Path) -> list[Answer]:
+        """`folder` is where its imports are looked for."""
+        return self._entry(lambda: self._run_block([statement], self.scope, folder, "run"), self._imported)
+
     def only_answer(self, source: Source) -> Answer:
         """Run text for its one answer."""
         if len(answers := self.run_source(source)) != 1:
@@ -117,8 +134,8 @@ class Interpreter:
         for name in self.overrides.keys() - self.let_names:
             raise unknown("`let`", name, sorted(self.let_names))
 
-    def _entry(self, work: Callable[[], None]) -> list[Answer]:
-        self._answers, self._imported = [], {}
+    def _entry(self, work: Callable[[], None], imported: _Imported | None = None) -> list[Answer]:
+        self._answers, self._imported = [], imported or {}
         if not self.is_checking:
             self.findings = Findings()
         with self.findings.at(None):
