@@ -146,6 +146,13 @@ def ngram(text: Any, context: Context | None = None, **options: Any) -> Ngram:
     return Ngram.blank(context or Context()).ngram(text, **options)
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext pmdsl` calls."""
+    from pmdsl.ui.notebook import load
+
+    load(shell)
+
+
 def warm_up() -> None:
     """Use compiled code from the next query on, instead of once it has come to pay."""
     from pmdsl.core.kernel import Kernel

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 import pmdsl
+from pmdsl.core.plots import Plot
 
 ROOT = Path(__file__).parents[1]
 MODELS = ROOT / "models" / "bayes"
@@ -28,3 +29,11 @@ def error(text):
 def flat(marginals):
     """Marginals as one dict, which `pytest.approx` can compare."""
     return {(name, label): p for name, shares in marginals.items() for label, p in shares.items()}
+
+
+def is_drawn(answer):
+    """Whether it gives a graph with a node, or a plot that Matplotlib draws."""
+    diagram = answer.diagram()
+    if isinstance(diagram, Plot):
+        return all(axes.has_data() for axes in diagram.figure().axes[: len(diagram.panels)])
+    return "digraph" in diagram.source and bool(diagram.body)

@@ -169,7 +169,7 @@ def test_the_bundled_models_are_listed_run_and_printed_from_any_folder(cli):
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("pmdsl re", ["plain,render", "plain,repl"]),
+        ("pmdsl re", ["plain,render", "plain,repl", "plain,report"]),
         ("pmdsl fmt --ch", ["plain,--check"]),
         ("pmdsl run la", ["file,la"]),
         ("pmdsl examples tig", ["plain,tiger"]),

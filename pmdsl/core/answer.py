@@ -8,14 +8,20 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from pmdsl.core import text
+from pmdsl.core.arrays import Array
 from pmdsl.core.errors import Error, LimitReached, printable
 from pmdsl.core.labels import Value
 from pmdsl.core.shapes import Estimate, Step, numbers_in, to_json, to_python
 
 
 class Derivation(Protocol):
-    """What an answer remembers of its question, to explain or draw itself if asked."""
+    """What an answer remembers of its question, to explain or draw itself if asked.
+
+    One that has `is_visual` is drawn unasked in notebooks and reports.
+    """
 
     def steps(self) -> Sequence[Step]: ...
 
@@ -85,24 +91,40 @@ class Answer:
         return self.derivation.steps() if self.derivation else ()
 
     @cached_property
-    def _witness(self) -> Witness | None:
+    def titled_witness(self) -> Witness | None:
         return self.find_witness() if self.find_witness else None
 
     @property
     def witness(self) -> Any:
         """The counter-model or other example that shows the answer to be so, or None."""
-        return self._witness and to_python(self._witness.value)
+        return self.titled_witness and to_python(self.titled_witness.value)
 
     @property
     def _shown_steps(self) -> Sequence[Step]:
         return self.steps if self.is_explained else ()
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.status == "unknown" and self.result is None
+
+    @property
+    def is_visual(self) -> bool:
+        return getattr(self.derivation, "is_visual", False)
+
+    @property
+    def remark(self) -> str:
+        """The standing evidence, and any status but exact."""
+        remarks = [f"given {printable(', '.join(map(_brief, self.observed)))}"] if self.observed else []
+        if self.status != "exact" and not self.is_unknown:
+            remarks.append(f"{self.status} by {self.backend}" if self.backend else self.status)
+        return "; ".join(remarks)
 
     def explain(self) -> str:
         """The derivation, step by step."""
         return "\n".join(text.steps(self.steps))
 
     def diagram(self, tables: bool = False) -> Any:
-        """The answer drawn on its model, as a `graphviz.Digraph`."""
+        """The answer drawn on its model, as a `graphviz.Digraph`; or a `Plot`, whose `figure()` is Matplotlib's."""
         if self.derivation is None:
             raise Error(f"`{self.query}` asks a model nothing, so there is nothing to draw")
         caption = textwrap.wrap(str(self).partition("\n")[0], 90, max_lines=4, placeholder=" …")
@@ -122,12 +144,32 @@ class Answer:
             "error_bound": to_json(self.error_bound),
             "exact": to_json(self.result, exact=True) if _has_fractions(self.result) else None,
             "observed": list(self.observed) or None,
-            "witness": self._witness and to_json(self._witness.value),
+            "witness": self.titled_witness and to_json(self.titled_witness.value),
             "notes": list(self.notes) or None,
             "steps": [{"text": s.text, "lines": list(s.lines), "table": to_json(s.table)} for s in self._shown_steps]
             or None,
         }
         return fields | {name: extra for name, extra in extras.items() if extra is not None}
+
+    def to_numpy(self) -> Array:
+        """The numbers in the order shown: a vector for a distribution, and rows by columns for a table."""
+        from pmdsl.core.frames import to_numpy
+
+        return to_numpy(self.result)
+
+    def to_pandas(self) -> Any:
+        """A `Series` for a distribution, a record or a list, and a `DataFrame` for a table or a list of records."""
+        from pmdsl.core.frames import to_pandas
+
+        return to_pandas(self.result)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.to_numpy(), dtype)
+
+    def _repr_html_(self) -> str:
+        from pmdsl.core import pictures
+
+        return pictures.styled(pictures.illustrated(self, pictures.as_image))
 
     def __float__(self) -> float:
         return float(self.value)
@@ -141,12 +183,8 @@ class Answer:
         return bool(self.value)
 
     def __str__(self) -> str:
-        is_unknown = self.status == "unknown" and self.result is None
+        is_unknown, remark = self.is_unknown, self.remark and f"  ({self.remark})"
         body = ["unknown"] if is_unknown else text.lines(self.result)
-        remarks = [f"given {printable(', '.join(map(_brief, self.observed)))}"] if self.observed else []
-        if self.status != "exact" and not is_unknown:
-            remarks.append(f"{self.status} by {self.backend}" if self.backend else self.status)
-        remark = f"  ({'; '.join(remarks)})" if remarks else ""
         query = printable(self.query)
         if body[0].startswith("  "):
             shown = [query + remark, *body]
@@ -154,10 +192,10 @@ class Answer:
             shown = [body[0] + remark]
         else:
             shown = [f"{query} {'is' if isinstance(self.result, bool) or is_unknown else '='} {body[0]}{remark}"]
-        if self._witness:
-            block = text.lines(self._witness.value)
+        if self.titled_witness:
+            block = text.lines(self.titled_witness.value)
             is_inline = not block[0].startswith("  ")
-            title = f"  {self._witness.title}:"
+            title = f"  {self.titled_witness.title}:"
             shown += [f"{title} {block[0]}"] if is_inline else [title, *(f"  {line}" for line in block)]
         return "\n".join(
             [*shown, *(f"  note: {printable(note)}" for note in self.notes), *text.steps(self._shown_steps)]

@@ -12,7 +12,7 @@ from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, listing, printable
 from pmdsl.core.files import extension, write_atomically
 
-Diagram: TypeAlias = Any  # a graphviz.Digraph
+Diagram: TypeAlias = Any  # a graphviz.Digraph, or a Plot
 
 FORMATS = (".svg", ".png", ".pdf", ".dot")
 INK, MUTED, LINE, SHADE = "#1f2933", "#616e7c", "#9aa5b1", "#f7f9fb"
@@ -25,7 +25,7 @@ _MOST_CHARACTERS = 200
 
 
 def new_diagram(nodes: int, caption: Sequence[str] = ()) -> Diagram:
-    import graphviz
+    from pmdsl.core.digraph import Digraph
 
     limits.require(nodes, limits.DIAGRAM_NODES, "nodes in a diagram")
     font = {"fontname": "Helvetica", "fontcolor": INK}
@@ -35,7 +35,7 @@ def new_diagram(nodes: int, caption: Sequence[str] = ()) -> Diagram:
     if nodes > _LARGE_DIAGRAM:
         # Without these caps, laying out a few hundred nodes can take minutes.
         graph |= {"nslimit": "2", "nslimit1": "2", "mclimit": "0.3", "splines": "line"}
-    return graphviz.Digraph(
+    return Digraph(
         graph_attr=graph,
         node_attr={"fontsize": "11", "color": LINE, **font},
         edge_attr={"color": MUTED, "arrowsize": "0.7"},
@@ -99,8 +99,18 @@ def check_format(path: Path) -> None:
 
 def write(diagram: Diagram, path: Path, context: Context) -> None:
     check_format(path)
-    source, form = str(diagram.source).encode(), extension(path)[1:]
-    write_atomically(path, source if form == "dot" else _laid_out(source, form, context))
+    write_atomically(path, image(diagram, extension(path)[1:], context))
+
+
+def image(diagram: Diagram, form: str, context: Context) -> bytes:
+    if hasattr(diagram, "source"):
+        source = str(diagram.source).encode()
+        return source if form == "dot" else _laid_out(source, form, context)
+    if form == "dot":
+        raise Error("this answer is drawn as a plot, which DOT cannot hold", hint="draw it to .svg, .png or .pdf")
+    from pmdsl.core import plotting
+
+    return plotting.image(diagram, form)
 
 
 def _laid_out(source: bytes, form: str, context: Context) -> bytes:

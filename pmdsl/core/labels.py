@@ -43,6 +43,10 @@ class Text(str):
     """Lines that print as they are, such as a model's source."""
 
 
+class Logic(str):
+    """A formula of logic as the language writes it. A page shows it with the blackboard's signs."""
+
+
 def label_of(text: str) -> Label:
     """The label that this text spells: `"3"` is 3 and `"true"` is true."""
     return int(text) if _INTEGER.fullmatch(text) else _BOOLEANS.get(text, str(text))

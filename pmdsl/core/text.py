@@ -9,9 +9,10 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 from pmdsl.core.errors import printable, width
-from pmdsl.core.labels import Number, Text, Value, exact_text, is_number, label_text
+from pmdsl.core.labels import Domain, Number, Text, Value, exact_text, is_number, label_text
 from pmdsl.core.series import Series
 from pmdsl.core.shapes import (
+    MOMENTS,
     Assignment,
     Decisions,
     Distribution,
@@ -70,7 +71,7 @@ def lines(value: Value) -> list[str]:
     if isinstance(value, Tree):
         return _indented(value.drawn())
     if isinstance(value, Distribution):
-        return _indented(_distribution([(_label(label), p) for label, p in value.items()], _MOST_ROWS))
+        return _indented(_distribution(value))
     if isinstance(value, Table):
         return _indented(_table(value))
     if isinstance(value, Assignment):
@@ -130,14 +131,22 @@ def _bar(p: Number) -> str:
     return ("█" * whole + _EIGHTHS[part]).rstrip()
 
 
-def _distribution(entries: list[tuple[str, Number]], most: int) -> list[str]:
-    rest: list[str] = []
+def likeliest(distribution: Distribution, most: int = _MOST_ROWS) -> tuple[list[tuple[str, Number]], list[str]]:
+    """The entries that there is room for, and a remark on any others."""
+    entries, rest = [(_label(label), p) for label, p in distribution.items()], []
     if len(entries) > most:
         ranked = sorted(range(len(entries)), key=lambda place: -entries[place][1])
         left_out = math.fsum(entries[place][1] for place in ranked[most:])
-        rest = [f"… and {len(entries) - most:,} less likely values, {left_out:.3g} in all; --json gives every one"]
+        rest = [f"… and {len(entries) - most:,} less likely values, {left_out:.3g} in all"]
         entries = [entries[place] for place in sorted(ranked[:most])]
-    return aligned([(label, number_text(p), _bar(p)) for label, p in entries]) + rest
+    return entries, rest
+
+
+def _distribution(distribution: Distribution) -> list[str]:
+    entries, rest = likeliest(distribution)
+    return aligned([(label, number_text(p), _bar(p)) for label, p in entries]) + [
+        f"{x}; --json gives every one" for x in rest
+    ]
 
 
 def _record(record: Record) -> list[str]:
@@ -216,8 +225,8 @@ def _strategies(profile: Strategies) -> list[str]:
     ]
 
 
-def _decisions(decisions: Record) -> list[str]:
-    """A line for each decision and each thing that may be known at it."""
+def decision_rows(decisions: Record) -> list[tuple[str, ...]]:
+    """A row for each decision and each thing that may be known at it."""
     rows = []
     for name, own in [(decisions.name, decisions)] if isinstance(decisions, Policy) else decisions.items():
         for place, (seen, chances) in enumerate(own.rows() if isinstance(own, Policy) else [((), own)]):
@@ -226,8 +235,14 @@ def _decisions(decisions: Record) -> list[str]:
             )
             rows.append(("" if place else _label(name), case and f"if {case}", mixture(chances)))
     has_cases = any(case for _, case, _ in rows)
-    shown = aligned([row if has_cases else row[::2] for row in rows[:_MOST_ROWS]]) if rows else ["no move"]
-    return shown + [f"… and {len(rows) - _MOST_ROWS:,} more rows; --json gives every one"] * (len(rows) > _MOST_ROWS)
+    return [row if has_cases else row[::2] for row in rows] or [("no move",)]
+
+
+def _decisions(decisions: Record) -> list[str]:
+    rows = decision_rows(decisions)
+    return aligned(rows[:_MOST_ROWS]) + [f"… and {len(rows) - _MOST_ROWS:,} more rows; --json gives every one"] * (
+        len(rows) > _MOST_ROWS
+    )
 
 
 def gridded(record: Record) -> tuple[list[list[list[str]]], list[tuple[str, Value]]]:
@@ -285,4 +300,13 @@ def _table(table: Table) -> list[str]:
     shown = aligned([header, *body])
     if len(table) > _MOST_ROWS:
         shown.append(f"… and {len(table) - _MOST_ROWS:,} more rows; --json gives every one")
-    return shown + [f"each {name} is within {error:.2g}" for name, (error, _) in table.precision.items() if error]
+    return shown + precision_of(table)
+
+
+def precision_of(table: Table) -> list[str]:
+    return [f"each {name} is within {error:.2g}" for name, (error, _) in table.precision.items() if error]
+
+
+def column_titles(name: str, labels: Domain) -> list[str]:
+    """For a column of distributions, when it is spread over a column for each label."""
+    return [f"{name} {label}" if labels is MOMENTS else f"{name} = {label}" for label in labels.texts]

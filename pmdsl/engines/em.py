@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, ImpossibleEvidence, count
 from pmdsl.core.labels import Value, is_number
+from pmdsl.core.plots import Line, Lines, Plot
 from pmdsl.core.shapes import Record, Step, Table
 from pmdsl.evaluation.functions import whole_number
 
@@ -81,9 +82,29 @@ class Climb(Generic[Numbers, Sums]):
             Step(f"Repeat, until {ending}.{starts}", table=table),
         ]
 
+    def curve(self, told: Sequence[Step]) -> Curve | None:
+        """None where counting did it all."""
+        return Curve(self, told) if len(self.history) > 2 else None
+
     def report(self, method: str) -> Record:
         facts = {"logP": self.log, "converged": self.is_converged, "iterations": len(self.history), "method": method}
         return Record.of(facts)
+
+
+class Curve(NamedTuple):
+    """A run's learning curve, as what an answer draws."""
+
+    climb: Climb[Any, Any]
+    told: Sequence[Step] = ()
+    is_visual: bool = True
+
+    def steps(self) -> Sequence[Step]:
+        return self.told
+
+    def diagram(self, caption: Sequence[str], tables: bool) -> Plot:
+        logs = [*self.climb.history, self.climb.log]
+        line = Line("", np.arange(len(logs)), logs, "dotted" if len(logs) < 60 else "plain")
+        return Plot(caption, "iterations", [Lines("log likelihood of the data", [line])])
 
 
 def settings(smoothing: Value, restarts: Value, iterations: Value, tolerance: Value, seed: Value) -> dict[str, Any]:

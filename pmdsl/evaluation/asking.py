@@ -22,6 +22,7 @@ _COMPARE_SECONDS = 10
 
 class _Combined(NamedTuple):
     answers: Sequence[Answer]
+    is_visual: bool
 
     def steps(self) -> Sequence[Step]:
         steps: list[Step] = []
@@ -87,7 +88,8 @@ def _answer(evaluator: Evaluator, node: tree.Expression, scope: Scope) -> Answer
         answer.observed = list(dict.fromkeys(seen for part in parts for seen in part.observed))
         answer.notes = list(dict.fromkeys(note for part in parts for note in part.notes))
         is_bare = len(parts) == 1 and parts[0].result is result
-        answer.derivation = parts[0].derivation if is_bare else _Combined(parts)
+        is_visual = parts[-1].result is result and parts[-1].is_visual
+        answer.derivation = parts[0].derivation if is_bare else _Combined(parts, is_visual)
         if is_bare:
             answer.is_explained, answer.find_witness = parts[0].is_explained, parts[0].find_witness
             answer.find_exact = parts[0].find_exact

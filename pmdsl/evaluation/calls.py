@@ -97,6 +97,9 @@ def _no_function(evaluator: Evaluator, callee: tree.Name, scope: Scope) -> Excep
         return error
     known = [*queries, *BUILTINS, *scope, *(f for k in KINDS.values() for f in k.functions)]
     error = unknown("query or function", name, known, callee.span)
+    holders = ((other, found.value) for other in scope if (found := scope.find(other)) and found.is_ready)
+    if others := [other for other, model in holders if name in getattr(model, "queries", ())]:
+        error.hint = f"the current model has no such query; to ask another, write `{others[0]}.{name}(…)`"
     if current and name in current.stand_ins:
         error.hint = f"in this kind of model, ask `{current.queries[current.stand_ins[name]].usage}`"
     elif current and (name in current.vocabulary.symbols or (current.vocabulary.symbols and name[0].isupper())):

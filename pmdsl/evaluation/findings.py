@@ -24,6 +24,11 @@ class Findings:
         self._doubtful: set[str] = set()
         self._spans: list[Span | None] = []
 
+    def copy(self) -> Findings:
+        other = Findings()
+        other.errors, other.failures, other._doubtful = list(self.errors), self.failures, set(self._doubtful)
+        return other
+
     def doubt(self, names: Iterable[str]) -> None:
         """These names may have been meant to exist, so their absence is not reported."""
         self._doubtful.update(word for name in names for word in _words(name)[:1])

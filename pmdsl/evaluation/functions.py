@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from pmdsl.core import limits
 from pmdsl.core.errors import Error, count, unknown
 from pmdsl.core.families import CONTINUOUS, FAMILIES
 from pmdsl.core.labels import Value, is_number
-from pmdsl.core.operations import as_number
+from pmdsl.core.operations import OPERATIONS, as_number
 from pmdsl.core.series import Series
 from pmdsl.core.shapes import Record
 from pmdsl.core.terms import Op, Ref, Term, is_op, lifted, settled
@@ -195,6 +196,20 @@ def _read(evaluator: Evaluator, name: str, node: tree.Call, scope: Scope) -> Val
     return read(Path(node.span.source.name).parent / path, evaluator.context)
 
 
+def _between(evaluator: Evaluator, name: str, node: tree.Call, scope: Scope) -> Value:
+    low, high, *rest = (evaluator.known(arg, scope) for arg in arguments(node, name, ["low", "high", "n"], optional=1))
+    gaps = whole_number(rest[0] if rest else 21, "n", 2) - 1
+    limits.require(gaps, limits.LISTED, "numbers in between")
+    low, high = as_number(low), as_number(high)
+    return tuple(OPERATIONS["/"](low * (gaps - place) + high * place, gaps) for place in range(gaps + 1))
+
+
+def _sweep(evaluator: Evaluator, name: str, node: tree.Call, scope: Scope) -> Value:
+    from pmdsl.evaluation.sweep import sweep
+
+    return sweep(evaluator, node, scope)
+
+
 _TABLE: list[tuple[str, str, Callable[[Evaluator, str, tree.Call, Scope], Value]]] = [
     ("sum(x, …)", "the total; true counts as 1", _fold),
     ("prod(x, …)", "the product", _fold),
@@ -212,6 +227,8 @@ _TABLE: list[tuple[str, str, Callable[[Evaluator, str, tree.Call, Scope], Value]
     ("log(x, base)", "the logarithm, natural unless a base is given", _fixed("x", "base", optional=1)),
     ("sin(x)", "the sine, of radians", _fixed("x")),
     ("cos(x)", "the cosine, of radians", _fixed("x")),
+    ("between(low, high, n)", "n evenly spaced numbers, by default 21, with both ends", _between),
+    ("sweep(query, name: values)", "a table of the answer at each value of a `let`; it draws as a plot", _sweep),
     ('read("path")', "a table (CSV, TSV), a sequence (FASTA), tagged sentences (CoNLL-U) or text", _read),
     (
         "uniform(value, …)",

@@ -79,6 +79,7 @@ class Model(ABC):
         self.caveats: Sequence[str] = ()  # shown with each answer
         self.scope = Scope()
         self.rebuild: Callable[[Overrides], Model] | None = None
+        self.lets: set[str] = set()  # those that `rebuild` can change
 
     @classmethod
     @abstractmethod
@@ -301,6 +302,13 @@ class Model(ABC):
         evaluator = Evaluator(self.context, self)
         with guarded(None), evaluator.inside(self.vocabulary):
             return calls.bind(evaluator, Parameter("", role, True, True), parse_expressions(text), self.scope)
+
+    def _repr_html_(self) -> str:
+        from pmdsl.core import markup, pictures
+
+        self.context.start()
+        heading = f'<p class="pm-quiet">{markup.escaped(repr(self))}</p>'
+        return pictures.styled(markup.framed(heading + pictures.picture(self.diagram, pictures.as_image)))
 
     def __repr__(self) -> str:
         return f"{self.kind} {self.name}: {self.summary()}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -37,10 +37,10 @@ class Binding:
     """A name's value. `role` is `let`, `type`, `label`, `const`, `model`, `loop` or `parameter`.
 
     One with a `recipe` is worked out on first use from the bindings that it `captured`,
-    so it can be worked out again when `with` changes one of those.
+    so it can be worked out again when `with` changes one of those. A model's has the names of its own `lets`.
     """
 
-    __slots__ = ("answers", "captured", "is_ready", "overrides", "recipe", "role", "span", "value")
+    __slots__ = ("answers", "captured", "is_ready", "lets", "overrides", "recipe", "role", "span", "value")
 
     def __init__(self, role: str, value: Value = None, span: Span | None = None) -> None:
         self.role = role
@@ -51,6 +51,7 @@ class Binding:
         self.captured: Mapping[str, Binding] = {}
         self.overrides: Overrides = {}
         self.answers: Sequence[Answer] = ()
+        self.lets: Set[str] = frozenset()
 
     @property
     def is_local(self) -> bool:
@@ -71,6 +72,7 @@ class Binding:
     def redone(self, captured: Mapping[str, Binding], overrides: Overrides) -> Binding:
         binding = Binding(self.role, span=self.span)
         binding.is_ready, binding.recipe, binding.captured, binding.overrides = False, self.recipe, captured, overrides
+        binding.lets = self.lets
         return binding
 
 
@@ -96,8 +98,11 @@ def frozen(bindings: Mapping[str, Binding]) -> dict[str, Binding]:
     return {name: held(binding) for name, binding in bindings.items()}
 
 
-def rebound(bindings: Mapping[str, Binding], overrides: Overrides) -> dict[str, Binding]:
-    """The bindings with some `let`s changed, and with all that rests on those to be worked out again."""
+def rebound(bindings: Mapping[str, Binding], overrides: Overrides, is_deep: bool = False) -> dict[str, Binding]:
+    """The bindings with some `let`s changed, and with all that rests on those to be worked out again.
+
+    With `is_deep`, the `let`s inside models change too.
+    """
     done: dict[Binding, Binding] = {}
 
     def visit(name: str, old: Binding) -> Binding:
@@ -106,7 +111,9 @@ def rebound(bindings: Mapping[str, Binding], overrides: Overrides) -> dict[str, 
                 done[old] = Binding("let", overrides[name], old.span)
             else:
                 captured = {inner: visit(inner, binding) for inner, binding in old.captured.items()}
-                done[old] = old if captured == old.captured else old.redone(captured, old.overrides)
+                own = {name: overrides[name] for name in old.lets & overrides.keys()} if is_deep else {}
+                is_same = captured == old.captured and not own
+                done[old] = old if is_same else old.redone(captured, {**old.overrides, **own})
         return done[old]
 
     return {name: visit(name, binding) for name, binding in bindings.items()}
@@ -119,6 +126,11 @@ class Scope:
         self.names = dict(names or {})
         self.parent = parent
         self._places: dict[str, Span] = {}
+
+    def copy(self) -> Scope:
+        other = Scope(self.names, self.parent)
+        other._places = dict(self._places)
+        return other
 
     def find(self, name: str) -> Binding | None:
         scope: Scope | None = self

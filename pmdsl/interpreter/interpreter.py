@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -114,14 +115,19 @@ class Interpreter:
         self._imported = {}
         with collector_paused():
             module = parse(source, self.context)
-        if not self.is_checking:
-            raise_all(module.errors)
-        self.findings.errors += module.errors
+        raise_all(module.errors)
         return module
 
     def run_statement(self, statement: tree.Statement, folder: Path) -> list[Answer]:
         """`folder` is where its imports are looked for."""
         return self._entry(lambda: self._run_block([statement], self.scope, folder, "run"), self._imported)
+
+    def copy(self) -> Interpreter:
+        """One that goes on from here, and leaves this one's names and findings as they are."""
+        other = copy(self)
+        other.scope, other.findings = self.scope.copy(), self.findings.copy()
+        other.let_names, other._imported = set(self.let_names), dict(self._imported)
+        return other
 
     def only_answer(self, source: Source) -> Answer:
         """Run text for its one answer."""

@@ -41,17 +41,18 @@ def binding(
             raise_all(findings.errors)
 
         def rebuild(lets: Overrides) -> Model:
-            known = own_lets(block) | _lets_in(captured)
-            for name in lets.keys() - known:
-                raise unknown("`let`", name, sorted(known), where=f" of `{block.name.text}`")
+            for name in lets.keys() - model.lets:
+                raise unknown("`let`", name, sorted(model.lets), where=f" of `{block.name.text}`")
             return build(Scope(rebound(captured.names, lets)), {**overrides, **lets})[0]
 
         model.status = weakest([answer.status for answer in evaluator.answers])
-        model.rebuild, model.scope = rebuild, Scope(captured.names)
+        model.rebuild, model.lets, model.scope = rebuild, own_lets(block) | _lets_in(captured), Scope(captured.names)
         return model, ()
 
     visible = {name: found for name in scope if (found := scope.find(name))}
-    return definitions.deferred("model", block.name.span, frozen(visible), build, overrides)
+    made = definitions.deferred("model", block.name.span, frozen(visible), build, overrides)
+    made.lets = own_lets(block)
+    return made
 
 
 def _lets_in(scope: Scope) -> set[str]:

@@ -33,9 +33,14 @@ class _Frame(NamedTuple):
     height: int
 
 
-def parse(source: Source, context: Context | None = None) -> tree.Module:
-    """The statements that could be read, with an error for each that could not."""
-    return _Reader(source).read(context or Context())
+def parse(source: Source, context: Context | None = None, start: int = 0) -> tree.Module:
+    """The statements that could be read from `start` on, with an error for each that could not."""
+    return _Reader(source, start).read(context or Context())
+
+
+def starts_statement(text: str, start: int) -> bool:
+    """Whether the line there is sure to be read alike whatever finished statement is above it."""
+    return text[start : start + 1].isalpha() and not _CONTINUES.match(text, start)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -63,12 +68,12 @@ def parse_expressions(text: str) -> Sequence[tree.Expression]:
 
 
 class _Reader:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, start: int) -> None:
         self.source = source
         self.scanner = grammar.scanner()
         self.state: Any = grammar.parser().parse_interactive("").parser_state
-        self.position = 0
-        self.last = Token(source, 0, 0, "_END", "")
+        self.position = start
+        self.last = Token(source, start, start, "_END", "")
         self.first = self.last  # of the statement being read
         self.frames = [_Frame(self.last, "block", None, 1)]
         self.comments: dict[int, Span] = {}

@@ -148,10 +148,7 @@ def fmt(paths: Sequence[str], is_checking: bool) -> None:
     terminal, status = Terminal(), 0
     for path in paths:
         try:
-            if path != "-" and files.extension(Path(path)) != ".pm":
-                raise Error(f"{path} is not a .pm file", hint="name each file, as in `pmdsl fmt models/*.pm`")
-            data = files.read_stream(sys.stdin.buffer, "the input") if path == "-" else files.read_bytes(Path(path))
-            source = files.program_text("<stdin>" if path == "-" else path, data)
+            source, data = _program(path, "name each file, as in `pmdsl fmt models/*.pm`")
             text = formatted(source)
             tidy = (text.replace("\n", "\r\n") if b"\r\n" in data else text).encode()
             if path == "-" and not is_checking:
@@ -190,6 +187,29 @@ def render(path: str, out: Path, name: str | None, queries: Sequence[str], table
         if queries:
             drawn = interpreter.only_answer(Source("<-e>", "\n".join(queries)))
         drawing.write(drawn.diagram(tables), out, interpreter.context)
+
+
+@commands.command()
+@click.argument("path", metavar="FILE", type=_FILE)
+@click.option("-o", "out", required=True, type=_PATH, metavar="OUT", help="The .html file to write.")
+@_settings
+def report(path: str, out: Path, **settings: Any) -> None:
+    """Run a .pm file, and write its comments, source, diagrams and answers as one web page."""
+    from pmdsl.ui.report.page import report
+
+    if files.extension(out) not in (".html", ".htm"):
+        raise Error(f"cannot write a report to {out}", hint="end its name in .html; for a PDF, print the page")
+    source, terminal = _program(path, "`import` it in one, with the queries to show")[0], Terminal()
+    interpreter = _interpreter(terminal, **settings)
+    shown = [f"--{name} {settings[name]}" for name in ("backend", "seed") if settings[name]]
+    with terminal.working(interpreter.context):
+        made = report(interpreter, source, Path(path).parent, [*(f"--set {x}" for x in settings["lets"]), *shown])
+    files.write_atomically(out, made.html.encode())
+    for failure in made.failures:
+        terminal.error(failure)
+    sys.exit(
+        LimitReached.exit_status if interpreter.unknown_answers else AssertionFailed.exit_status * bool(made.failures)
+    )
 
 
 @commands.command()
@@ -232,6 +252,15 @@ def score(path: str, data: Path, queries: Sequence[str], out: Path | None, name:
         _take(interpreter, path, "load")
         interpreter.current = interpreter.model(name)
         run(terminal, interpreter.result(), data, queries[0], out, **options)
+
+
+@commands.command()
+@click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # editors pass this unasked
+def lsp() -> None:
+    """Serve an editor over standard input and output."""
+    from pmdsl.ui.lsp import serve
+
+    serve()
 
 
 def _example_names(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
@@ -292,9 +321,17 @@ def _override(setting: str, context: Context) -> tuple[str, Any]:
     return name.strip(), Evaluator(context).known(nodes[0], Scope(), may_be_label=True)
 
 
+def _program(path: str, hint: str = "") -> tuple[Source, bytes]:
+    """The text of a .pm file or of standard input, and its bytes."""
+    if path != "-" and files.extension(Path(path)) != ".pm":
+        raise Error(f"{path} is not a .pm file", hint=hint)
+    data = files.read_stream(sys.stdin.buffer, "the input") if path == "-" else files.read_bytes(Path(path))
+    return files.program_text("<stdin>" if path == "-" else path, data), data
+
+
 def _take(interpreter: Interpreter, source: str | Source, mode: Mode) -> None:
     if source == "-":
-        source = files.program_text("<stdin>", files.read_stream(sys.stdin.buffer, "the input"))
+        source = _program(source)[0]
     if isinstance(source, Source):
         interpreter.run_source(source, mode)
     else:

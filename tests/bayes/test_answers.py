@@ -43,7 +43,8 @@ def texts(svg):
 
 
 def test_the_list_covers_the_queries():
-    assert {query.partition("(")[0] for query in QUERIES} == pmdsl.BayesNet.queries.keys() - Learnable.queries.keys()
+    tested_apart = {*Learnable.queries, "sensitivity"}
+    assert {query.partition("(")[0] for query in QUERIES} == pmdsl.BayesNet.queries.keys() - tested_apart
 
 
 @pytest.mark.parametrize("query", QUERIES)

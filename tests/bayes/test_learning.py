@@ -7,7 +7,7 @@ from itertools import permutations, product
 import numpy as np
 import pandas as pd
 import pytest
-from support import error, last, value
+from support import error, is_drawn, last, value
 
 import pmdsl
 from pmdsl.kinds.bayes.learning import likelihood
@@ -170,7 +170,7 @@ def test_cross_validation_never_sees_the_row_that_it_judges():
 def test_learning_is_explained_and_drawn(method):
     model = pmdsl.learn_bayes(frame := drawn(200, 0.1), using=method, target="C")
     for answer in (model.training(), model.cross_validate(folds=2), model.score(frame), model.arcs()):
-        assert answer.explain() and "digraph" in answer.diagram().source and answer.to_json()["status"] == "exact"
+        assert answer.explain() and is_drawn(answer) and answer.to_json()["status"] == "exact"
 
 
 def test_a_long_text_does_not_underflow():

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from support import ROOT, error, last, value
+from support import ROOT, error, is_drawn, last, value
 
 import pmdsl
 
@@ -178,7 +178,7 @@ def test_each_model_is_explained_drawn_and_saved(path):
     assert copy.source() == model.source() and "digraph" in model.diagram(tables=True).source
     for question in questions:
         answer = model.query(f"explain {question}")
-        assert answer.steps and "digraph" in answer.diagram().source
+        assert answer.steps and is_drawn(answer)
         assert json.dumps(answer.to_json()["value"]) == json.dumps(copy.query(question).to_json()["value"])
 
 

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, error, last, value
+from support import ROOT, error, is_drawn, last, value
 
 import pmdsl
 
@@ -174,7 +174,7 @@ QUERIES = [
 def test_every_query_explains_prints_and_draws(name, query):
     answer = pmdsl.load(MODELS / f"{name}.pm").query(f"explain {query}")
     assert "  1. " in str(answer) and json.loads(json.dumps(answer.to_json(), allow_nan=False))["steps"]
-    assert "digraph" in answer.diagram().source
+    assert is_drawn(answer)
 
 
 @pytest.mark.parametrize("path", sorted(MODELS.glob("*.pm")), ids=lambda path: path.stem)

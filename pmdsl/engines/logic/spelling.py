@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from itertools import count, islice
 from typing import Any
 
-from pmdsl.core.labels import label_of
+from pmdsl.core.labels import Logic, label_of
 from pmdsl.core.source import NOWHERE
 from pmdsl.engines.logic.formulas import QUANTIFIERS, Formula, joined, of_literal
 from pmdsl.engines.logic.terms import ANSWER, EQUALS, Literals, Term
@@ -76,7 +76,7 @@ class Spelling:
         return spell.chain(op, [self.formula(part) for part in parts])
 
     def text(self, formula: Formula) -> str:
-        return printer.expression(self.formula(formula))
+        return Logic(printer.expression(self.formula(formula)))
 
     def term_text(self, term: Term) -> str:
         return printer.expression(self.term(term))

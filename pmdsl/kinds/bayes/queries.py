@@ -21,7 +21,7 @@ from pmdsl.core.source import NOWHERE
 from pmdsl.core.terms import Term
 from pmdsl.evaluation.evaluator import Evaluator
 from pmdsl.evaluation.findings import Findings
-from pmdsl.evaluation.functions import assignment
+from pmdsl.evaluation.functions import assignment, whole_number
 from pmdsl.evaluation.model import Model
 from pmdsl.evaluation.query import Evidence, Formula, Variable, query
 from pmdsl.evaluation.scope import Overrides, Scope, Vocabulary
@@ -116,6 +116,24 @@ class BayesNet(Learnable):
         question, name = self._question(given, using, options, allow=""), self._one(variable, "informative")
         asked = {name: self._compiled.index[name]}
         return self._answer(question, Inference(question, "informative", asked), probabilities.informative, asked[name])
+
+    @query("a table of `entry`, `value`, `slope`, and the answer with the entry's odds `halved` and `doubled`")
+    def sensitivity(
+        self, /, *event: Formula, top: int = 10, given: Evidence = None, using: str | None = None, **options: Any
+    ) -> Answer:
+        """The table entries that move the probability of an event most."""
+        from pmdsl.kinds.bayes.sensitivity import sensitivity
+
+        if not event:
+            raise Error("`sensitivity` needs an event", hint="write `sensitivity(X | Y)`, as for `P`")
+        question = self._question(given, using, options, allow="")
+        try:
+            found = sensitivity(question, self._of_words(self.formulas(event)), whole_number(top, "top", 1))
+        except Impossible as failure:
+            raise question.refusal(failure) from None
+        answer = Answer(found.table, question.solver.name, derivation=found)
+        answer.notes = found.notes
+        return answer
 
     @query("a table")
     def sample(self, n: int, seed: int | None = None, given: Evidence = None) -> Answer:

@@ -23,6 +23,10 @@ class Derived(NamedTuple):
     def is_on_tree(self) -> bool:
         return self.topic == "information" or getattr(self.facts, "is_behaviour", False)
 
+    @property
+    def is_visual(self) -> bool:
+        return self.topic == "equilibria" and not self.is_on_tree and tuple(self.views.matrix.shape) == (2, 2)
+
     def steps(self) -> Sequence[Step]:
         if self.topic == "chances":
             return [
@@ -33,13 +37,15 @@ class Derived(NamedTuple):
         return list(getattr(module, self.topic)(self.views, self.facts))
 
     def diagram(self, caption: Sequence[str], tables: bool) -> Diagram:
-        from pmdsl.kinds.games.draw import matrices, searches, trees
+        from pmdsl.kinds.games.draw import matrices, responses, searches, trees
 
         views, facts = self.views, self.facts[-1] if self.topic == "information" else self.facts
         if self.topic == "chances":
             return picture(views, tables)
         if self.topic == "search":
             return searches.search(views, facts, caption)
+        if self.is_visual and not tables:
+            return responses.best_responses(views, facts, caption)
         if self.is_on_tree:
             return trees.tree(
                 views, facts.profile if self.topic == "replies" else next(iter(facts.profiles), None), caption

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pmdsl.core.arrays import Floats
 from pmdsl.core.drawing import Diagram
-from pmdsl.core.shapes import Step
+from pmdsl.core.shapes import Step, Table
 
 if TYPE_CHECKING:
     from pmdsl.kinds.mdp.backends.solvers import Solved
@@ -22,6 +22,7 @@ class Planning(NamedTuple):
     solved: Solved | None
     state: int | None
     is_simulated: bool = False
+    is_visual: bool = False
 
     def steps(self) -> Sequence[Step]:
         from pmdsl.kinds.mdp import explain
@@ -36,10 +37,26 @@ class Planning(NamedTuple):
         from pmdsl.kinds.mdp import draw
 
         return (
-            draw.solution(self.model, self.solved, self.state, caption)
+            draw.solution(self.model, self.solved, self.state, caption, tables)
             if self.solved
             else draw.model(self.model, tables)
         )
+
+
+class Learning(NamedTuple):
+    table: Table
+    optimum: float
+    told: Sequence[Step]
+    is_visual: bool = True
+
+    def steps(self) -> Sequence[Step]:
+        again = "Do so for each number of episodes, from the same seed, and work out what the policy then is worth."
+        return [*self.told, Step(again)]
+
+    def diagram(self, caption: Sequence[str], tables: bool) -> Diagram:
+        from pmdsl.kinds.mdp.plots import learning_curve
+
+        return learning_curve(self.table, self.optimum, caption)
 
 
 class Believing(NamedTuple):

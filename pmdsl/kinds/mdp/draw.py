@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pmdsl.core import drawing
-from pmdsl.core.arrays import Floats
+from pmdsl.core.arrays import Floats, Ints
 from pmdsl.core.drawing import Diagram, bar_cell, card, cell, escaped, heading, shade
 from pmdsl.core.errors import Unsupported
 from pmdsl.core.labels import At, base_of, label_text
 from pmdsl.core.terms import mentioned
+from pmdsl.kinds.mdp import plots
 from pmdsl.kinds.mdp.model import Problem
 from pmdsl.kinds.mdp.world import World, labels_of, text_of
 from pmdsl.variables.timed.grid import Grid
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from pmdsl.kinds.mdp.beliefs import Beliefs, Outlook
 
 _MOST_ARROWS, _MOST_ROWS, _MOST_NODES, _MOST_BARS = 70, 110, 40, 4
-_MOST_CELLS, _MOST_NUMBERED, _MOST_PAIRS = 10_000, 24, 12
+_MOST_CELLS, _MOST_PLOTTED, _MOST_NUMBERED, _MOST_PAIRS = 10_000, 5_000_000, 24, 12
 _ARROWS = "↑→↓←"
 _BEST = "#d9480f"
 
@@ -38,14 +39,26 @@ def model(model: DecisionModel, tables: bool) -> Diagram:
     return _variables(model)
 
 
-def solution(model: DecisionModel, solved: Solved, state: int | None, caption: Sequence[str]) -> Diagram:
+def is_flat(world: World) -> bool:
+    """Whether the states are better shown as a map than as a graph."""
+    space = world.states
+    return len(space.parts) == 2 and space.size > _MOST_PAIRS and math.prod(space.sizes) <= _MOST_PLOTTED
+
+
+def is_line(world: World) -> bool:
+    space = world.states
+    return len(space.parts) == 1 and space.size > _MOST_PAIRS and space.domain_of(space.parts[0]).is_numeric
+
+
+def solution(model: DecisionModel, solved: Solved, state: int | None, caption: Sequence[str], tables: bool) -> Diagram:
     world, (values, choices, *_) = model.world, solved.solution
     actions = np.append(solved.problem.actions, -1)[choices]
-    if grid := _grid_of(model):
+    if grid := _grid_of(model, most=_MOST_PLOTTED):
         return _map(grid, world, values, actions, state, caption)
-    is_flat = len(world.states.parts) == 2 and math.prod(world.states.sizes) <= _MOST_CELLS
-    if is_flat and len(values) > _MOST_PAIRS:
+    if is_flat(world):
         return _map(None, world, values, actions, state, caption)
+    if is_line(world) and not tables:
+        return plots.value_line(world, values, actions, caption)
     if solved.problem.widths[choices[choices >= 0]].sum() <= _MOST_ARROWS:
         return _states(world, solved, state, caption)
     stride, finite = math.ceil(len(values) / _MOST_ROWS), values[np.isfinite(values)]
@@ -125,11 +138,11 @@ def _bars(world: World, shares: Floats, most: int) -> list[list[str]]:
     return rows + [[cell(f"and {np.count_nonzero(shares) - most:,} more")]] * bool(np.count_nonzero(shares) > most)
 
 
-def _grid_of(model: DecisionModel, is_whole: bool = True) -> Grid | None:
+def _grid_of(model: DecisionModel, is_whole: bool = True, most: int = _MOST_CELLS) -> Grid | None:
     """The grid, if it is small enough to draw. `is_whole` asks that the state be a place on it and nothing more."""
     grid = model.problem.process.grid if isinstance(model.problem, Problem) else None
     fits = grid and model.frame and (model.frame.states == ["X", "Y"] or not is_whole)
-    return grid if grid and fits and grid.cells.size <= _MOST_CELLS else None
+    return grid if grid and fits and grid.cells.size <= most else None
 
 
 def _value_text(value: float) -> str:
@@ -140,7 +153,7 @@ def _map(
     grid: Grid | None,
     world: World,
     values: Floats | None,
-    actions: Floats | None,
+    actions: Ints | None,
     asked: int | None,
     caption: Sequence[str],
 ) -> Diagram:
@@ -149,6 +162,8 @@ def _map(
     across, up = "XY" if grid else sorted(space.parts, key=lambda part: -space.domain_of(part).size)
     xs, ys = space.domain_of(across).texts, space.domain_of(up).texts
     width, height = len(xs), len(ys)
+    if values is not None and actions is not None and max(width, height) > _MOST_NUMBERED:
+        return plots.value_map(world, across, up, values, actions, caption)
     states = np.full((width, height), -1)
     states[space.columns[across], space.columns[up]] = np.arange(space.size)
     caption = [*caption, *[f"{across} across, {up} up"] * (grid is None)]

@@ -24,7 +24,7 @@ from pmdsl.kinds.mdp import tabular
 from pmdsl.kinds.mdp.backends import AGENTS, BACKENDS, SOLVERS
 from pmdsl.kinds.mdp.backends.solvers import Solved, planned
 from pmdsl.kinds.mdp.base import DecisionModel
-from pmdsl.kinds.mdp.derivation import Planning
+from pmdsl.kinds.mdp.derivation import Learning, Planning
 from pmdsl.kinds.mdp.world import fitting, label_of, labels_of, text_of
 from pmdsl.syntax import spell
 
@@ -173,6 +173,26 @@ class MDP(DecisionModel):
         answer.notes = [*notes, *(solved.notes if solved else ())]
         return answer
 
+    @query("a table of `episodes`, the `value` of the policy learned by then, and the agent's own `estimate`")
+    def training(self, /, *, using: str | None = None, **options: Any) -> Answer:
+        """A learner's progress from the start, as it runs more episodes. It draws as the learning curve."""
+        from pmdsl.kinds.mdp.backends.agents import curve
+
+        name, chosen = self.backend(using, options)
+        if name in SOLVERS:
+            hint = "name one, as in `training() using q_learning`"
+            raise Unsupported(f"`training` is for a backend that learns, and `{name}` plans", hint=hint)
+
+        def learn(episodes: int) -> Solved:
+            return self._solve(self.world.decisions, None, name, {**options, "episodes": episodes}, self.world.start)
+
+        solved, start = self._solution(None, using, options), self.world.first_belief
+        table = curve(learn, solved, chosen["episodes"], start, self.context)
+        optimum = float(start[start > 0] @ self._solution(None, "auto", {}).solution.values[start > 0])
+        answer = Answer(table, name, solved.status, Learning(table, optimum, solved.told))
+        answer.notes = [*solved.notes, *["with no start, each state counts alike"] * (self.world.start is None)]
+        return answer
+
     @classmethod
     def from_arrays(
         cls, transitions: Any, rewards: Any, discount: float, start: Any = None, *, context: Context | None = None
@@ -288,7 +308,9 @@ class MDP(DecisionModel):
 
     def _answer(self, result: Value, solved: Solved, state: int | None = None, notes: Sequence[str] = ()) -> Answer:
         status = weakest([solved.status, "unknown" if result is None else "exact"])
-        answer = Answer(result, solved.backend, status, Planning(self, solved, state))
+        answer = Answer(
+            result, solved.backend, status, Planning(self, solved, state, is_visual=isinstance(result, Table))
+        )
         never = [f"`{solved.backend}` never came to this; try more episodes or a larger `epsilon`"] * (result is None)
         answer.notes = [*never, *notes, *solved.notes]
         return answer

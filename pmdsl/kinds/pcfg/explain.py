@@ -32,6 +32,10 @@ class Parsing(NamedTuple):
     query: str
     found: Sequence[Parse] = ()
 
+    @property
+    def is_visual(self) -> bool:
+        return bool(self.found)
+
     def steps(self) -> Sequence[Step]:
         parser, (words, codes) = self.parser, self.sentence
         if codes is None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, count
 from pmdsl.core.labels import Domain, Value, label_text
 from pmdsl.core.operations import as_truth
-from pmdsl.core.shapes import Distribution, Record, Step
+from pmdsl.core.shapes import Distribution, Step
 from pmdsl.core.source import NOWHERE
 from pmdsl.core.terms import Term
 from pmdsl.engines.parsing import chart
@@ -32,6 +32,9 @@ from pmdsl.kinds.pcfg.explain import Drawn, Parsing
 from pmdsl.kinds.pcfg.model import Grammar
 from pmdsl.kinds.pcfg.parser import END, Parser
 from pmdsl.syntax import spell, tree
+
+if TYPE_CHECKING:
+    from pmdsl.engines.em import Climb
 
 
 class PCFG(Model):
@@ -52,7 +55,7 @@ class PCFG(Model):
         super().__init__(grammar.name, context)
         self.grammar = grammar
         self._is_consistent = is_consistent  # known to lose no probability
-        self._training: Record | None = None
+        self._training: tuple[Climb[Any, Any], str] | None = None
         self._origin: Sequence[Step] = ()
 
     @query("a number")
@@ -158,7 +161,7 @@ class PCFG(Model):
         climb, method = fit(self._parser, data, kept, options)
         written = [y if x == float(y) else x for x, y in zip(climb.numbers.tolist(), self.grammar.written, strict=True)]
         model = type(self)(replace(self.grammar, written=written), self.context)
-        model.scope, model._training, model.caveats = self.scope, climb.report(method), climb.caveats
+        model.scope, model._training, model.caveats = self.scope, (climb, method), climb.caveats
         model._origin = [
             Step(f"Set each rule's chance to its share of its symbol's {'expected ' * (method != 'counting')}uses."),
             Step(f"By {method}, the log likelihood went from {climb.history[0]:.6g} to {climb.log:.6g}."),
@@ -170,7 +173,8 @@ class PCFG(Model):
         """How the fit that made this grammar went."""
         if self._training is None:
             raise Error(f"`{self.name}` did not come from `fit`", hint="write `let Fitted = M.fit(data)`, and ask that")
-        return Answer(self._training)
+        climb, method = self._training
+        return Answer(climb.report(method), derivation=climb.curve(self._origin))
 
     @maker("a new grammar")
     def learn_pcfg(

@@ -18,6 +18,8 @@ from pmdsl.variables.timed.model import Process
 if TYPE_CHECKING:
     from pmdsl.kinds.temporal.longrun import Outcome
 
+_MOST_NUMBERED = 20
+
 
 class Inference(NamedTuple):
     """`asked` names the query's variables. `tables` has the posteriors or the path at the steps of `span`."""
@@ -28,11 +30,15 @@ class Inference(NamedTuple):
     tables: Mapping[str, Array] = {}
     last_step: Sequence[Step] = ()
 
+    @property
+    def is_visual(self) -> bool:
+        return len(self.span) > 1 and not self.solver.process.counts.intersection(self.tables)
+
     def steps(self) -> Sequence[Step]:
         return [*self.solver.steps(), *self.last_step]
 
     def diagram(self, caption: Sequence[str], tables: bool) -> Diagram:
-        from pmdsl.kinds.temporal import draw
+        from pmdsl.kinds.temporal import draw, plots
         from pmdsl.kinds.temporal.backends.forward_backward import Solver as Exact
 
         solver, process = self.solver, self.solver.process
@@ -48,7 +54,9 @@ class Inference(NamedTuple):
             own = {
                 x: rows if rows.ndim > 1 else np.eye(process.domain(x).size)[rows] for x, rows in self.tables.items()
             }
-            return draw.by_step(solver.given, self.span, own, caption)
+            has_band = len(self.span) > 1 and not tables and any(process.domain(x).is_real for x in own)
+            show = plots.over_time if has_band or len(self.span) > _MOST_NUMBERED else draw.by_step
+            return show(solver.given, self.span, own, caption)
         return draw.slices(process, caption, tables, set(map(base_of, self.asked)), solver.given.tracks)
 
 

@@ -25,7 +25,7 @@ from pmdsl.variables.timed.vocabulary import ByStream
 
 MOST_STATES = 40
 _MOST_TRELLIS_STEPS, _MOST_TRELLIS_STATES = 16, 8
-_MOST_COLUMNS, _MOST_ROWS, _MOST_NUMBERED = 120, 24, 20
+_MOST_ROWS = 24
 _PATH = "#d9480f"
 
 
@@ -155,40 +155,18 @@ def trellis(best: BestPath, caption: Sequence[str]) -> Diagram:
 
 
 def by_step(given: Given, steps: range, tables: Mapping[str, Array], caption: Sequence[str]) -> Diagram:
-    """A row for each value, shaded by its probability. A long sequence is shown by the means of equal stretches."""
-    stride = math.ceil(len(steps) / _MOST_COLUMNS)
-    firsts = np.arange(0, len(steps), stride)
-    has_numbers = len(steps) <= _MOST_NUMBERED
-    marked = firsts if has_numbers else firsts[::10]
-    spans = np.diff(np.append(marked, firsts[-1] + stride)) // stride
-    rows = [
-        [
-            heading("step"),
-            *(
-                heading(f"{steps[at]:,}", colspan=span, align="center" if has_numbers else "left")
-                for at, span in zip(marked, spans, strict=True)
-            ),
-        ]
-    ]
-    for name, track in given.tracks.items() if has_numbers else ():
+    """For a few steps: a row of numbers for each value, shaded by its probability."""
+    rows = [[heading("step"), *(heading(f"{step:,}") for step in steps)]]
+    for name, track in given.tracks.items():
         values = ["?" if (x := track.at(step)) is None else label_text(track.label_at(x))[:12] for step in steps]
         rows.append([heading(name, bgcolor=drawing.GIVEN), *(cell(text, bgcolor=drawing.GIVEN) for text in values)])
     for name, table in tables.items():
-        domain = given.process.domain(name)
-        means = np.add.reduceat(table.astype(np.float64), firsts) / np.diff(np.append(firsts, len(steps)))[:, None]
-        for place in np.sort((-means.max(axis=0)).argsort(kind="stable")[:_MOST_ROWS]).tolist():
-            own = means[:, place]
+        domain, numbers = given.process.domain(name), table.astype(np.float64)
+        for place in np.sort((-numbers.max(axis=0)).argsort(kind="stable")[:_MOST_ROWS]).tolist():
             title = f"{name} {('mean', 'sd')[place]}" if domain.is_real else f"{name} = {domain.texts[place]}"
-            shades = (own - own.min()) / (np.ptp(own) or 1) if domain.is_real else own
-            shades = shades * (not (domain.is_real and place and has_numbers))
-            if domain.is_real and not has_numbers:
-                title += f", {own.min():.4g} to {own.max():.4g}"
-            texts = [f"{x:.4g}" if domain.is_real else share_text(x) for x in own]
             cells = [
-                cell(text, bgcolor=shade(x), width=48)
-                if has_numbers
-                else f'<TD WIDTH="7" CELLPADDING="0" BGCOLOR="{shade(x)}"></TD>'
-                for text, x in zip(texts, shades, strict=True)
+                cell(f"{x:.4g}", width=48) if domain.is_real else cell(share_text(x), bgcolor=shade(x), width=48)
+                for x in numbers[:, place]
             ]
             rows.append([cell(title, align="left"), *cells])
     graph = drawing.new_diagram(1, caption)

@@ -207,7 +207,8 @@ class MarkovChain(Model):
         """How the fit that made this model went."""
         if (training := self._training) is None:
             raise Error(f"`{self.name}` did not come from `fit`", hint="write `let Fitted = M.fit(data)`, and ask that")
-        answer = Answer(training.climb.report(training.method), derivation=Told(self.process, self.origin()))
+        derivation = training.climb.curve(self.origin()) or Told(self.process, self.origin())
+        answer = Answer(training.climb.report(training.method), derivation=derivation)
         answer.notes = list(dict.fromkeys([*self.caveats, *training.notes]))
         return answer
 

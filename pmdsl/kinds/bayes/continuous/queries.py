@@ -108,6 +108,13 @@ class MixedNet(BayesNet):
     ) -> Answer:
         raise Unsupported("`informative` needs a network whose variables are all discrete")
 
+    @like(BayesNet.sensitivity)
+    def sensitivity(
+        self, /, *event: Formula, top: int = 10, given: Evidence = None, using: str | None = None, **options: Any
+    ) -> Answer:
+        hint = "name a number with `let`, and `sweep` it"
+        raise Unsupported("`sensitivity` needs a network whose variables are all discrete", hint=hint)
+
     @like(BayesNet.sample)
     def sample(self, n: int, seed: int | None = None, given: Evidence = None) -> Answer:
         rows, start = as_integer(n), self.context.seed if seed is None else as_integer(seed)

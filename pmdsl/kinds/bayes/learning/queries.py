@@ -69,7 +69,8 @@ class Learnable(Model):
         """How the learning that made this network went, with what the data could not settle."""
         if (training := self._training) is None:
             raise Error(f"`{self.name}` was not learned", hint="write `let Fitted = M.fit(data)`, and ask that")
-        answer = Answer(training.report(), derivation=_Told(self, training.steps()))
+        steps = training.steps()
+        answer = Answer(training.report(), derivation=training.climb.curve(steps) or _Told(self, steps))
         answer.notes = list(dict.fromkeys([*(x for x in self.caveats if not x.startswith("no data")), *training.notes]))
         return answer
 

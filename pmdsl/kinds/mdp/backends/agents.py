@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,26 @@ def learned(
     )
 
 
+def curve(learn: Callable[[int], Solved], last: Solved, episodes: int, start: Floats, context: Context) -> Table:
+    """Each row is a run of its own, so it is what the same query gives with that many episodes."""
+    rounds = [n for power in range(13) for lead in (1, 2, 5) if (n := lead * 10**power) < episodes]
+    rows = []
+    for n in [*rounds, episodes]:
+        problem, (values, chosen, *_), *_ = last if n == episodes else learn(n)
+        achieved, estimate = (_from(start, x) for x in (_achieved(problem, chosen, context), values))
+        rows.append((n, *(None if math.isnan(x) else x for x in (achieved, estimate))))
+    return Table.of_rows(("episodes", "value", "estimate"), rows)
+
+
+def _achieved(problem: Decisions, chosen: Ints, context: Context) -> Floats:
+    return planned(problem.only(chosen[chosen >= 0]), None, "auto", {}, context).solution.values
+
+
+def _from(start: Floats, values: Floats) -> float:
+    with np.errstate(invalid="ignore"):
+        return float(start[start > 0] @ values[start > 0])
+
+
 def _judged(
     problem: Decisions,
     chosen: Ints,
@@ -100,9 +120,7 @@ def _judged(
     if backend == "td":
         error = float(np.sqrt(np.square(np.nan_to_num(values - best.solution.values)) @ visits / max(visits.sum(), 1)))
         return f"over the states that it met, its values are off by {error:.3g} (root mean square)"
-    achieved = planned(problem.only(chosen[chosen >= 0]), None, "auto", {}, context).solution.values
-    with np.errstate(invalid="ignore"):
-        own, optimum = (float(start[start > 0] @ x[start > 0]) for x in (achieved, best.solution.values))
+    own, optimum = _from(start, _achieved(problem, chosen, context)), _from(start, best.solution.values)
     if not math.isfinite(own) or not math.isfinite(optimum):
         return (
             f"its policy {'may never end, and ' * (own == -math.inf)}is worth {own:.6g}; the optimum is {optimum:.6g}"

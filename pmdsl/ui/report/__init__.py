@@ -1,0 +1,1 @@
+"""`pmdsl report`: a `.pm` file as one HTML page that needs nothing else."""
