@@ -1,6 +1,7 @@
 """The manual's examples run, and print what the manual says."""
 
 import re
+import shlex
 
 import pytest
 from support import ROOT
@@ -32,6 +33,18 @@ def test_links_lead_somewhere(page):
         path = page.parent / target if target else page
         assert path.exists()
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text("utf-8").lower()
+
+
+@pytest.mark.parametrize("command", re.findall(r"(?m)^pmdsl render .*", (ROOT / "docs/gallery.md").read_text("utf-8")))
+def test_the_gallery_shows_what_its_commands_draw(command, cli, tmp_path):
+    _, verb, model, flag, picture, *rest = shlex.split(command)
+    assert cli(verb, ROOT / model, flag, picture, *rest).returncode == 0
+    drawn, shown = (
+        set(re.findall(r">([^<]+)</text>", (folder / picture).read_text("utf-8")))
+        for folder in (tmp_path, ROOT / "docs" / "gallery")
+    )
+    # A plot's ticks rest on the version of Matplotlib.
+    assert {text for text in drawn ^ shown if any(map(str.isalpha, text))} == set() != drawn
 
 
 def test_the_manual_lists_the_queries_backends_and_limits():
