@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from pmdsl.kinds.mdp.queries import MDP
     from pmdsl.kinds.ngram.queries import Ngram
     from pmdsl.kinds.pcfg.queries import PCFG
+    from pmdsl.kinds.planning.queries import Planning
+    from pmdsl.kinds.rules.queries import Rules
     from pmdsl.kinds.temporal.hidden import HMM
     from pmdsl.kinds.temporal.queries import MarkovChain
 
@@ -48,6 +50,8 @@ __all__ = [
     "MarkovChain",
     "Model",
     "Ngram",
+    "Planning",
+    "Rules",
     "Unsupported",
     "learn_bayes",
     "learn_hmm",
@@ -72,6 +76,8 @@ _LAZY = {
     "HMM": "kinds.temporal.hidden",
     "PCFG": "kinds.pcfg.queries",
     "Ngram": "kinds.ngram.queries",
+    "Rules": "kinds.rules.queries",
+    "Planning": "kinds.planning.queries",
     "Game": "kinds.games.queries",
 }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from pmdsl.core.kernel import Kernel
+from pmdsl.core.kernel import IndexingKernel, Kernel
 
 ROOT = Path(__file__).parents[1]
 
@@ -37,7 +37,7 @@ def kernels(request, monkeypatch):
     """Run the test with the kernels as plain Python, and again compiled."""
     monkeypatch.setattr(Kernel, "pays", lambda self, seconds: request.param == "compiled")
     if request.param == "plain":
-        for kernel in (x for x in gc.get_objects() if type(x) is Kernel):
+        for kernel in (x for x in gc.get_objects() if type(x) in (Kernel, IndexingKernel)):
             monkeypatch.setattr(kernel, "compiled", None)
     return request.param
 

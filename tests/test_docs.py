@@ -49,7 +49,7 @@ def test_the_gallery_shows_what_its_commands_draw(command, cli, tmp_path):
 
 def test_the_manual_lists_the_queries_backends_and_limits():
     language = (ROOT / "docs" / "language.md").read_text("utf-8")
-    for kind in (kind for kind in KINDS.values() if kind.model):
+    for kind in KINDS.values():
         page = (ROOT / "docs" / f"{kind.model.split('.')[2]}.md").read_text("utf-8")
         assert all(f"`{name}(" in page for name in kind.load().queries)
         assert all(f"`{name}`" in page for name in kind.load().backends)

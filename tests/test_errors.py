@@ -162,7 +162,7 @@ def test_a_gzip_file_is_not_unpacked_past_the_limit(tmp_path):
         ("a.pm.gz", b"plain", "not a whole gzip file"),
         ("a.pm", b"", "there is no model"),
         ("a.txt", b"", "cannot tell the format"),
-        ("a.pddl", b"", "`planning` models are not built yet"),
+        ("a.pddl", b"", "there is no domain or problem"),
     ],
 )
 def test_unreadable_files(tmp_path, name, content, gist):

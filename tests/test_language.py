@@ -168,15 +168,11 @@ def test_bundled_model(path):
     assert interpreter.asserts_passed >= 3
 
 
-def test_examples_run_unchanged_or_say_that_their_kind_is_not_built(shared):
+def test_examples_run_unchanged(shared):
     for path in (shared / "examples").glob("*/*.pm"):
-        if path.parent.name in ("bayes", "logic", "temporal", "mdp", "pcfg", "game"):
-            interpreter = pmdsl.Interpreter()
-            interpreter.run_file(path)
-            assert interpreter.asserts_passed >= path.read_text("utf-8").count("\nassert")
-        else:
-            with pytest.raises(pmdsl.Unsupported, match="not built yet"):
-                pmdsl.Interpreter().run_file(path)
+        interpreter = pmdsl.Interpreter()
+        interpreter.run_file(path)
+        assert interpreter.asserts_passed >= path.read_text("utf-8").count("\nassert")
 
 
 def test_with_asks_earlier_models_as_they_stood():

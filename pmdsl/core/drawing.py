@@ -60,6 +60,13 @@ def bar_cell(share: float, is_given: bool = False) -> str:
     return f'<TD><TABLE FIXEDSIZE="TRUE"{size}><TR>{cells}</TR></TABLE></TD>'
 
 
+def chance_text(p: float) -> str:
+    """Three decimals, which never show a mere likelihood as 0 or 1."""
+    if 0 < p < 0.0005:
+        return f"{p:.0e}"
+    return ">0.999" if 0.9995 <= p < 1 - 1e-12 else f"{p:.3f}"
+
+
 def shade(share: float, hue: tuple[int, int, int] = BLUE) -> str:
     """A colour from white, at 0, towards the hue, at 1."""
     return "#" + "".join(f"{round(255 + 0.85 * min(max(share, 0), 1) * (part - 255)):02x}" for part in hue)

@@ -118,11 +118,11 @@ def unknown(what: str, name: str, known: Iterable[str], span: Span | None = None
     return UnknownName(f"unknown {what} `{name}`{where}", span, hint or None)
 
 
-def nearest(name: str, known: Iterable[str]) -> str | None:
+def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
     import difflib
 
     folded = {choice.casefold(): choice for choice in known}
-    close = difflib.get_close_matches(name.casefold()[:200], folded, 1)
+    close = difflib.get_close_matches(name.casefold()[:200], folded, 1, likeness)
     return folded[close[0]] if close else None
 
 

@@ -151,3 +151,16 @@ class Kernel(Generic[Arguments, Result]):
         file = self.plain.__code__.co_filename
         version = zlib.crc32(f"{file} {os.stat(file).st_mtime} {sys.prefix} {sys.version}".encode())
         return folder / "kernels" / f"{self.plain.__name__}{self._variant}-{version:08x}" if folder else None
+
+
+class IndexingKernel(Kernel[Arguments, Result]):
+    """One that only reads and writes single items of flat arrays, which plain Python does faster through views."""
+
+    def _run_plain(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        return super()._run_plain(*map(_viewed, arguments), **keywords)
+
+
+def _viewed(argument: Any) -> Any:
+    if isinstance(argument, tuple):
+        return type(argument)(*map(_viewed, argument))
+    return argument.data if isinstance(argument, np.ndarray) else argument

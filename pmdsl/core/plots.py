@@ -58,7 +58,16 @@ class Swings(NamedTuple):
     sides: tuple[str, str]
 
 
-Panel: TypeAlias = Lines | Heat | Swings
+class Bars(NamedTuple):
+    """For each name, a stretch of time that starts at its earliest, and might start as late as its latest."""
+
+    names: Sequence[str]
+    earliest: Numbers
+    durations: Numbers
+    latest: Numbers
+
+
+Panel: TypeAlias = Lines | Heat | Swings | Bars
 
 
 class Plot(NamedTuple):

@@ -18,7 +18,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pmdsl.core import drawing
 from pmdsl.core.errors import printable
-from pmdsl.core.plots import MOST_PANELS, Heat, Lines, Plot, Swings
+from pmdsl.core.plots import MOST_PANELS, Bars, Heat, Lines, Plot, Swings
 
 _COLOURS = ("#1f5fbf", "#c2410c", "#15803d", "#7e22ce", "#a16207", "#0e7490", "#be185d", "#475569")
 _TINTS = ("#9ec1ee", "#f3b894", "#93d0a6", "#c9a6ea", "#e6d27e", "#86cbd8", "#eea3c2", "#e2e6ea")
@@ -83,8 +83,8 @@ def figure(plot: Plot) -> Figure:
 
 
 def _height(panel: object, panels: int) -> float:
-    if isinstance(panel, Swings):
-        return 0.5 + 0.27 * len(panel.names)
+    if isinstance(panel, Swings | Bars):
+        return min(0.5 + 0.27 * len(panel.names), 40)
     if isinstance(panel, Heat) and panel.is_map:
         return min(max(5.6 * panel.cells.shape[0] / panel.cells.shape[1], 1.5), 5 if panels == 1 else 3.6)
     return 3 if panels == 1 else 2
@@ -141,6 +141,18 @@ def _swings(axes: Any, panel: Swings) -> None:
     _legend(axes, list(zip(bars, panel.sides, strict=True)))
 
 
+def _bars(axes: Any, panel: Bars) -> None:
+    places, slack = np.arange(len(panel.names)), np.subtract(panel.latest, panel.earliest)
+    colours = [_COLOURS[bool(not room)] for room in slack]
+    axes.barh(places, slack, 0.6, np.add(panel.earliest, panel.durations), color=_TINTS[-1])
+    axes.barh(places, panel.durations, 0.6, panel.earliest, color=colours)
+    axes.set_yticks(places, list(map(_plain, panel.names)))
+    axes.set_xlim(left=0)
+    axes.invert_yaxis()
+    keys = (_COLOURS[1], "critical"), (_COLOURS[0], "can wait"), (_TINTS[-1], "slack")
+    _legend(axes, [(Patch(color=colour), name) for colour, name in keys])
+
+
 def _legend(axes: Any, keys: Sequence[tuple[Any, str]]) -> None:
     """Above the panel, where it hides nothing."""
     if keys:
@@ -159,4 +171,4 @@ def _plain(text: str, most: int = _MOST_CHARACTERS) -> str:
     return printable(text if len(text) <= most else f"{text[: most - 1]}…").replace("$", r"\$")
 
 
-_PANELS: dict[type, Any] = {Lines: _lines, Heat: _heat, Swings: _swings}
+_PANELS: dict[type, Any] = {Lines: _lines, Heat: _heat, Swings: _swings, Bars: _bars}

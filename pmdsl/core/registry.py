@@ -7,35 +7,29 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pmdsl.core.errors import Error, Unsupported, listing
+from pmdsl.core.errors import Error, listing
 from pmdsl.core.files import extension
 
 
 class Kind(NamedTuple):
-    """`model` is the kind's `Model` class as `module:name`, or None if the kind is not built yet.
+    """`model` is the kind's `Model` class as `module:name`.
 
     `formats` gives the module in the kind's `formats` package for each file extension.
     `functions` are the kind's functions that need no model: they are asked of its class's `blank`.
     """
 
     name: str
-    model: str | None = None
+    model: str
     formats: Mapping[str, str] = {}
     functions: tuple[str, ...] = ()
 
     def load(self) -> Any:
-        if self.model is None:
-            raise self.not_built()
         module, name = self.model.split(":")
         return getattr(import_module(module), name)
 
     def format(self, suffix: str) -> Any:
         package = self.load().__module__.rpartition(".")[0]
         return import_module(f"{package}.formats.{self.formats[suffix]}")
-
-    def not_built(self) -> Unsupported:
-        built = listing([f"`{kind.name}`" for kind in KINDS.values() if kind.model])
-        return Unsupported(f"`{self.name}` models are not built yet", hint=f"this version has {built} models")
 
 
 _BAYES_FORMATS = {
@@ -66,8 +60,8 @@ KINDS = {
         Kind("pcfg", "pmdsl.kinds.pcfg.queries:PCFG", {".pcfg": "nltk", ".cfg": "cfg"}, ("learn_pcfg",)),
         Kind("ngram", "pmdsl.kinds.ngram.queries:Ngram", functions=("ngram",)),
         Kind("game", "pmdsl.kinds.games.queries:Game", {".nfg": "nfg", ".efg": "efg"}),
-        Kind("rules"),
-        Kind("planning", formats={".pddl": "pddl"}),
+        Kind("rules", "pmdsl.kinds.rules.queries:Rules", dict.fromkeys((".pl", ".problog", ".plp"), "problog")),
+        Kind("planning", "pmdsl.kinds.planning.queries:Planning", {".pddl": "pddl"}),
     )
 }
 
@@ -77,5 +71,5 @@ def kind_of_file(path: Path) -> Kind:
     for kind in KINDS.values():
         if suffix in kind.formats:
             return kind
-    known = [".pm", *(suffix for kind in KINDS.values() if kind.model for suffix in kind.formats)]
+    known = [".pm", *(suffix for kind in KINDS.values() for suffix in kind.formats)]
     raise Error(f"cannot tell the format of {path} from its name", hint=f"the formats are {listing(known, most=20)}")

@@ -82,13 +82,13 @@ def _no_function(evaluator: Evaluator, callee: tree.Name, scope: Scope) -> Excep
         )
     if current is None and evaluator.has_lost_model:
         return Skipped()
-    queries = current.queries if current else [q for kind in KINDS.values() if kind.model for q in kind.load().queries]
+    queries = current.queries if current else [q for kind in KINDS.values() for q in kind.load().queries]
     if name in queries:
         if evaluator.is_inside:
             hint = "to depend on a variable, use a table or `~`; to ask another model, write `Name.P(…)`"
             hint = "to count what is true, write `sum(…)`" if name == "count" else hint
             return Error(f"`{name}` cannot be asked while a model is being defined", callee.span, hint)
-        word = next(word for word, kind in KINDS.items() if kind.model and name in kind.load().queries)
+        word = next(word for word, kind in KINDS.items() if name in kind.load().queries)
         return Error("there is no model to ask", callee.span, f"define one with `{word} Name {{ … }}`, or import one")
     if evaluator.is_inside and current is None:
         error = unknown("distribution or function", name, [*reversed(BUILTINS), *scope], callee.span)
@@ -216,7 +216,8 @@ def _bound(evaluator: Evaluator, query: Query, node: tree.Call, scope: Scope) ->
         if parameter.role == "Variable":
             args.append(bind(evaluator, parameter, [arg], scope))
         elif parameter.role in ("Sentence", "Data"):
-            args.append(evaluator.value(arg, scope))
+            with evaluator.inside(evaluator.vocabulary.for_data if parameter.role == "Data" else evaluator.vocabulary):
+                args.append(evaluator.value(arg, scope))
         elif parameter.role == "Formula":
             value = evaluator.value(arg, scope)
             if not isinstance(value, Term | bool) and not is_number(value):
@@ -263,7 +264,9 @@ def bind(evaluator: Evaluator, parameter: Parameter, nodes: Sequence[tree.Expres
 
 
 def _parts(evaluator: Evaluator, node: tree.Expression, scope: Scope) -> list[Value]:
-    """Variables, or for `P(X | A = a)` the term `rows` of the variable and its conditions."""
+    """Variables or predicates, or for `P(X | A = a)` the term `rows` of the variable and its conditions."""
+    if isinstance(node, tree.Name) and node.text in evaluator.vocabulary.symbols:
+        return [evaluator.value(node, scope)]
     if not isinstance(node, tree.Call) or getattr(node.callee, "text", "") != "P":
         return bind(evaluator, Parameter("", "Variable", True, True), [node], scope)
     conditions = bind(evaluator, Parameter("", "Formula", True, True), node.given, scope)

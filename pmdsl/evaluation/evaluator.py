@@ -13,7 +13,7 @@ from pmdsl.core import limits
 from pmdsl.core.answer import Answer
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, count
-from pmdsl.core.labels import Domain, Value, label_text, truth_in
+from pmdsl.core.labels import Domain, Value, is_number, label_text, truth_in
 from pmdsl.core.operations import as_list, as_truth, item
 from pmdsl.core.shapes import Record
 from pmdsl.core.source import Span
@@ -261,7 +261,7 @@ class Evaluator:
             return connect(op, truths, span) if op in ("and", "or") else combine(op, list(truths), span)
         first, *rest = values = self.values(node.operands, scope)
         if op == "^":
-            if any(map(self.is_truth, values)):
+            if any(map(self.is_truth, values)) and not any(map(is_number, values)):
                 raise Error("`^` is a power, and never means and", span, "write `and`, or `xor`")
             return reduce(lambda exponent, base: combine(op, [base, exponent], span), reversed(values))
         if level == operators.SUM:

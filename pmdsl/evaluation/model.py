@@ -57,6 +57,12 @@ class Backend(NamedTuple):
     options: Mapping[str, Option] = {}
 
 
+SAMPLING = {
+    "samples": Option(100_000, 1, "how many to draw"),
+    "seed": Option(None, 0, "of the random numbers; by default the run's", 2**63),
+}
+
+
 class Model(ABC):
     """A model, ready to be asked. Each query is a method, and `query` takes one as text."""
 

@@ -218,6 +218,11 @@ class Vocabulary:
         return None
 
     @property
+    def for_data(self) -> Vocabulary:
+        """The one in which to read a query's data."""
+        return self
+
+    @property
     def symbols(self) -> Sequence[str]:
         """The other names that are worth completing."""
         return ()

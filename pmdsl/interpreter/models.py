@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pmdsl.core.answer import Answer
 from pmdsl.core.collector import collector_paused
 from pmdsl.core.context import Context
-from pmdsl.core.errors import Error, raise_all, unknown
+from pmdsl.core.errors import raise_all, unknown
 from pmdsl.core.registry import KINDS
 from pmdsl.core.shapes import weakest
 from pmdsl.evaluation import definitions
@@ -31,10 +31,7 @@ def binding(
     def build(captured: Scope, overrides: Overrides) -> tuple[Model, Sequence[Answer]]:
         findings = checking or Findings()
         evaluator = Evaluator(context, is_dry=checking is not None)
-        try:
-            kind = KINDS[block.kind].load()
-        except Error as error:
-            raise error.at(block.span.to(block.name.span)) from None
+        kind = KINDS[block.kind].load()
         with collector_paused():
             model: Model = kind.lower(block, captured, overrides, evaluator, findings)
         if not checking:

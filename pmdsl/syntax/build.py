@@ -141,6 +141,10 @@ class Builder:
         return tree.Directive(_cover(*parts), parts[0].value, parts[1] or [], parts[3])
 
     @staticmethod
+    def refinement(parts: Parts) -> tree.Node:
+        return tree.Refinement(_cover(*parts), parts[1], parts[3])
+
+    @staticmethod
     def payoff(parts: Parts) -> tree.Node:
         name = _name(parts[1])
         player = tree.Index(name.span.to(parts[4]), name, parts[3]) if parts[3] else name

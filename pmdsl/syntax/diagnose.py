@@ -38,6 +38,7 @@ _SLIPS = (
     (r"//|/\*", "this is not how a comment starts", "start a comment with `#`"),
     (r"\|\|", "`||` is not an operator", "write `or`"),
     (r"&&", "`&&` is not an operator", "write `and`"),
+    (r"\S*\s*:-", "`:-` is how Prolog writes a rule", "write `Head if A and B`, or keep the file as ProbLog, in a .pl"),
     (r"==>", "`==>` is not an operator", "write `=>`"),
     (r"\*\*", "`**` is not an operator", "write `^` for a power"),
     (r"\d+,\d", "a comma is not a decimal point", "write a decimal point, as in 0.8"),

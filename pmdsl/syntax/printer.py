@@ -29,6 +29,14 @@ def statement(node: tree.Statement) -> list[str]:
         case tree.Model():
             body = [_INDENT + line for inner in node.body for line in statement(inner)]
             return [f"{node.kind} {name(node.name.text)} {{", *body, "}"]
+        case tree.Schema():
+            body = [_INDENT + line for inner in node.body for line in statement(inner)]
+            return [f"{node.word} {expression(node.head)} {{", *body, "}"]
+        case tree.Refinement():
+            return [f"refine {_listed(node.steps)}{f' when {expression(node.when)}' if node.when else ''}"]
+        case tree.Rule():
+            chance = f"{expression(node.chance, operators.IFF)} :: " if node.chance else ""
+            return [f"{chance}{expression(node.head)}{f' if {expression(node.body)}' if node.body else ''}"]
         case tree.Declaration():
             values = "" if node.values is None else f": {_listed(node.values)}"
             return [f"{node.word} {_listed(node.names)}{values}"]

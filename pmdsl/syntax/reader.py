@@ -116,8 +116,9 @@ class _Reader:
         if token.type == GAP:
             self._keep_comments(token)
             is_open = frame.role == "bracket" or "_END" not in self._accepted
-            # In a model, a brace that starts a line can only open the table of the line above.
-            is_open |= bool(frame.kind) and self.last.value == ")" and self.source.text.startswith("{", token.end)
+            # In a model with tables, a brace that starts a line can only open the table of the line above.
+            has_tables = frame.kind not in (None, "rules")
+            is_open |= has_tables and self.last.value == ")" and self.source.text.startswith("{", token.end)
             if not is_open and not _CONTINUES.match(self.source.text, token.end):
                 self._end_statement(token)
             return None
@@ -187,12 +188,14 @@ class _Reader:
         if after.type in _OPERAND_STARTS:
             is_infix = after.value in _INFIX_WORDS or (after.value == "if" and kind == "rules")
             return "NAME" if is_infix and not (is_local and after.value in words.SOFT) else terminal
-        if terminal != "DIRECTIVE" or not is_local:
+        if terminal == "DECLARATION" and word == "unknown" and is_local and after.value == "[":
+            return terminal
+        if terminal not in ("DIRECTIVE", "REFINE") or not is_local:
             return "NAME"
         if after.type in (GAP, EOF, "_END", "CLOSE_BRACE"):
             return terminal if word == "retract" else "NAME"
         is_index = after.value == "[" and after.start == token.end
-        could_define = kind not in (None, "planning", "logic") and (after.value == "~" or is_index)
+        could_define = kind not in (None, "planning", "logic", "rules") and (after.value == "~" or is_index)
         return terminal if after.value in ("(", "[", "{", "-", "+", "~") and not could_define else "NAME"
 
     def _keyword(self, token: Token) -> str:

@@ -230,6 +230,14 @@ class Directive(Node):
 
 
 @_node
+class Refinement(Node):
+    """`refine Step, Step when test`"""
+
+    steps: Sequence[Expression]
+    when: Expression | None
+
+
+@_node
 class Payoff(Node):
     player: Expression
     value: Expression

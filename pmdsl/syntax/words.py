@@ -6,6 +6,7 @@ import re
 import unicodedata
 
 _MDP = "var action observed require reward terminal discount horizon grid slip static"
+_PLANNING = "action require effect cost start goal unknown const observe duration resource uses consumes refine task"
 
 # The statements that each kind of model has. Anywhere else these words are ordinary names.
 MODEL_WORDS = {
@@ -19,15 +20,15 @@ MODEL_WORDS = {
         "pcfg": "",
         "game": "var player payoff action require terminal evaluate tree",
         "logic": "var const goal",
-        "rules": "const",
-        "planning": "action require effect cost start goal unknown",
+        "rules": "const goal",
+        "planning": _PLANNING,
     }.items()
 }
 TOP_WORDS = frozenset({*MODEL_WORDS, "import", "let", "type", "for", "use", "observe", "retract", "assert"}).union(
     {"explain", "compare", "const"}
 )
 STATEMENT_WORDS = TOP_WORDS.union(*MODEL_WORDS.values())
-DECLARATIONS = frozenset({"var", "type", "action", "observed", "static", "player", "const", "unknown"})
+DECLARATIONS = frozenset({"var", "type", "action", "observed", "static", "player", "const", "unknown", "resource"})
 
 # These are never names.
 RESERVED = frozenset({"and", "or", "xor", "not", "if", "then", "else", "forall", "exists"})

@@ -302,7 +302,7 @@ def _interpreter(
     from pmdsl.interpreter.interpreter import Interpreter
 
     if backend:
-        backends = [name for kind in KINDS.values() if kind.model for name in kind.load().backends]
+        backends = [name for kind in KINDS.values() for name in kind.load().backends]
         if backend not in backends:
             raise unknown("backend", backend, backends)
     context = Context(timeout, parse_size(memory) if memory else DEFAULT_MEMORY, seed, backend, terminal.progress)

@@ -24,6 +24,18 @@ STATEMENTS = {
     "pomdp": ("pomdp Name { … }", "define a decision problem whose state is hidden, and what is `observed`"),
     "pcfg": ("pcfg Name { … }", 'define a grammar, with rules such as `S -> NP VP [0.7] | "word" [0.3]`'),
     "game": ("game Name { … }", "define a game: a matrix, a sequence of choices, a written tree, or turns"),
+    "rules": ("rules Name { … }", "define facts and rules, such as `0.3 :: Wet(x) if Rain and not Covered(x)`"),
+    "planning": ("planning Name { … }", "define a planning problem: types, actions, a `start` and a `goal`"),
+    "effect": ("effect A and not B", "what an action does; `test => A` only sometimes, and `A or nothing` may fail"),
+    "cost": ("cost n", "what an action of a plan costs; by default 1"),
+    "start": ("start A, B", "the atoms that are true at first; all others are false"),
+    "unknown": ("unknown A, B", "the atoms that may be either at first"),
+    "duration": ("duration n", "how long an action takes in a `schedule`; by default 1"),
+    "resource": ("resource Name: n", "how much there is of what actions use or consume"),
+    "uses": ("uses 2 * Resource", "what an action holds while it lasts"),
+    "consumes": ("consumes 2 * Resource", "what an action uses up"),
+    "refine": ("refine Step, Step [when test]", "one way to carry out an abstract action"),
+    "task": ("task Action, Action", "the actions that a plan must refine"),
     "player": ("player Name[: a, b]", "in a game, declare a player, and in a matrix their strategies"),
     "payoffs": (
         "payoffs { a: (1, 2), (3, 4) }",
@@ -42,25 +54,25 @@ STATEMENTS = {
         "evaluate expr",
         "in a game of turns, the first player's estimate where a search stops at its `depth`",
     ),
-    "require": ("require test", "in a decision problem or a game of turns, which actions are allowed"),
+    "require": ("require test", "which actions are allowed, or in planning what one needs"),
     "reward": ("reward expr", "what a step pays; several add up"),
     "terminal": ("terminal test [worth expr]", "the states in which a run ends, and their value"),
     "discount": ("discount g", "what a reward one step later is worth, from 0 to 1"),
     "horizon": ("horizon n", "the number of steps in a run"),
     "static": ("static X", "in a model over time, draw X once for all steps"),
-    "action": ("action U: a, b", "what is chosen at each step; in an `hmm`, each query gives its values"),
+    "action": ("action U: a, b", "what is chosen at each step; in planning, write `action Go(x: Place) { … }`"),
     "observed": ("observed Y", "what a `pomdp` sees; in an `hmm`, the reading that a bare list is about"),
     "grid": ('grid """…"""', "a map of `.`, `#` and `S`, which declares X, Y, Move and `wall(direction)`"),
     "slip": ("slip p", "on a grid, the chance of going to each side instead"),
     "const": ("const a, b", "declare constants of logic whose names could pass for variables"),
-    "goal": ("goal sentence", "in a `logic` model, what `prove()` settles"),
+    "goal": ("goal sentence", "what `prove()` settles, `plan()` reaches, or in `rules` what `marginals()` lists"),
     "var": ("var X: a, b, c", "in a model, declare a variable's values; undeclared, it is a Boolean"),
     "let": ("let name = value", "name a value, or with `let f(x) = …` a function"),
     "type": ("type T: a, b, c", "name a set of labels"),
     "for": ("for i in 1..n { … }", "repeat statements"),
     "import": ('import "file" [as Name]', "take a file's definitions"),
     "use": ("use Name", "make a model current"),
-    "observe": ("observe evidence", "keep evidence for every later query"),
+    "observe": ("observe evidence", "keep evidence for every later query; in an action, what is seen after it"),
     "retract": ("retract [X]", "drop the standing evidence on X, or all of it"),
     "assert": ("assert test", "check a claim, as in `assert P(X) ~= 0.28`"),
     "explain": ("explain query", "the answer with its derivation"),
@@ -94,7 +106,7 @@ Define a model, then ask it:
 
 
 def page(topic: str, commands: Sequence[tuple[str, str]], current: Model | None) -> list[str]:
-    kinds: list[type[Model]] = [type(current)] if current else [kind.load() for kind in KINDS.values() if kind.model]
+    kinds: list[type[Model]] = [type(current)] if current else [kind.load() for kind in KINDS.values()]
     queries = {name: query for kind in kinds for name, query in kind.queries.items()}
     backends = {name: backend for kind in kinds for name, backend in kind.backends.items()}
     functions = {name: (builtin.usage, builtin.summary) for name, builtin in BUILTINS.items() if builtin.summary}

@@ -7,7 +7,9 @@ a name in a formula, or a number in a clause. A literal is `(is_positive, atom)`
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+
+from pmdsl.core.source import Span
 
 Term: TypeAlias = Any
 Atom: TypeAlias = tuple[Any, ...]
@@ -18,6 +20,14 @@ Substitution: TypeAlias = dict[Any, Term]
 EQUALS = "="
 # The predicate that carries the bindings of an `ask`. No user can spell it.
 ANSWER = "\ud800answer"
+
+
+class Use(NamedTuple):
+    """How a symbol is used."""
+
+    arity: int
+    is_predicate: bool
+    span: Span | None = None
 
 
 def unify(left: Term, right: Term, bound: Substitution) -> bool:

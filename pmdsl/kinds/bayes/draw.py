@@ -120,15 +120,9 @@ def _bars(distribution: Distribution, is_given: bool) -> list[list[str]]:
     error = max(getattr(p, "error", None) or 0 for p in distribution.values)
     margin = f" ± {error:.1g}" if error else ""
     return [
-        [cell(x, align="left"), bar_cell(p, is_given), cell(share_text(p) + margin, align="right")] for x, p in entries
+        [cell(x, align="left"), bar_cell(p, is_given), cell(drawing.chance_text(p) + margin, align="right")]
+        for x, p in entries
     ]
-
-
-def share_text(p: float) -> str:
-    """Three decimals, which never show a mere likelihood as 0 or 1."""
-    if 0 < p < 0.0005:
-        return f"{p:.0e}"
-    return ">0.999" if 0.9995 <= p < 1 - 1e-12 else f"{p:.3f}"
 
 
 def _rule_rows(variable: Variable, domains: Mapping[str, Domain]) -> list[list[str]]:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from pmdsl.core.errors import Error
 from pmdsl.core.labels import label_text
+from pmdsl.engines.logic.ground import Grounder
+from pmdsl.engines.logic.vocabulary import QUERY_WORDS, OpenVocabulary
 from pmdsl.evaluation import asking, definitions
 from pmdsl.evaluation.evaluator import Evaluator
 from pmdsl.evaluation.findings import Findings
 from pmdsl.evaluation.scope import Overrides, Scope, Vocabulary
-from pmdsl.kinds.logic.ground import Grounder
 from pmdsl.kinds.logic.model import Sentence, Theory
-from pmdsl.kinds.logic.vocabulary import QUERY_WORDS, OpenVocabulary
 from pmdsl.syntax import tree
 from pmdsl.variables.collect import Collector
 
@@ -51,7 +51,7 @@ def lower(
     with evaluator.inside(Vocabulary({})):
         collector.run(block.body, constants)
     domains = {name: draft.declared for name, draft in collector.drafts.items() if draft.declared}
-    grounder = Grounder(Theory("", domains=domains), "part", evaluator.context)
+    grounder = Grounder(domains, {}, (), "part", evaluator.context)
     sentences = []
     with evaluator.inside(OpenVocabulary(domains)):
         for binding in collector.lets:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pmdsl.core.labels import Domain, Value
 from pmdsl.core.source import Span
+from pmdsl.engines.logic.terms import Use
 
 
 class Sentence(NamedTuple):
@@ -19,14 +20,6 @@ class Sentence(NamedTuple):
     role: str = "given"
     span: Span | None = None
     term: Value = None
-
-
-class Use(NamedTuple):
-    """How a symbol is used."""
-
-    arity: int
-    is_predicate: bool
-    span: Span | None = None
 
 
 class Theory(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from importlib import import_module
 from itertools import islice
@@ -14,12 +14,13 @@ from pmdsl.core.answer import Answer
 from pmdsl.core.context import Context
 from pmdsl.core.drawing import Diagram
 from pmdsl.core.errors import Error, LimitReached, count
-from pmdsl.core.labels import Value
 from pmdsl.core.operations import as_integer
 from pmdsl.core.shapes import Step
 from pmdsl.core.source import NOWHERE
-from pmdsl.core.terms import Op, Open, Term, is_op
+from pmdsl.core.terms import Term
 from pmdsl.engines.logic.formulas import Formula, connected
+from pmdsl.engines.logic.symbolic import Symbolic
+from pmdsl.engines.logic.vocabulary import OpenVocabulary
 from pmdsl.evaluation.evaluator import Evaluator
 from pmdsl.evaluation.findings import Findings
 from pmdsl.evaluation.model import Model
@@ -31,13 +32,12 @@ from pmdsl.kinds.logic.backends.solver import Solver
 from pmdsl.kinds.logic.derivation import Worked
 from pmdsl.kinds.logic.model import Theory
 from pmdsl.kinds.logic.question import Question
-from pmdsl.kinds.logic.vocabulary import OpenVocabulary
 from pmdsl.syntax import spell, tree
 
 _VERDICT = "true, false or unknown"
 
 
-class KnowledgeBase(Model):
+class KnowledgeBase(Symbolic):
     """Sentences of classical logic. Each query takes its sentences as text.
 
     An unknown answer has the value None, and raises an error if it is used as a truth value.
@@ -45,7 +45,6 @@ class KnowledgeBase(Model):
 
     kind = "logic"
     backends = BACKENDS
-    retracted_role = "Sentence"
 
     def __init__(self, theory: Theory, context: Context, constants: Scope | None = None) -> None:
         super().__init__(theory.name, context)
@@ -190,25 +189,6 @@ class KnowledgeBase(Model):
     def check_evidence(self, evidence: Sequence[Term]) -> None:
         Question(self.theory, evidence, self.context)
 
-    def formulas(self, given: Any) -> list[Value]:
-        if not isinstance(given, Mapping):
-            return super().formulas(given)
-        truths = {name: x for name, x in given.items() if name not in self.theory.domains and isinstance(x, bool)}
-        stated = [self._term(name) if truth else Op("not", [self._term(name)]) for name, truth in truths.items()]
-        return [*stated, *super().formulas({name: x for name, x in given.items() if name not in truths})]
-
-    def what_is_set(self, evidence: Term) -> str | None:
-        atom = evidence.args[0] if isinstance(evidence, Op) and evidence.op == "not" else evidence
-        return spell.text_of(atom) if is_op(atom, "symbol") else super().what_is_set(evidence)
-
-    def retract(self, *variables: Value) -> None:
-        """Drop the observed sentences that mention these symbols, atoms or variables, or all of them."""
-        mentions = {text: set(_mentions(term)) for text, term in self.standing.items()}
-        names = {spell.text_of(term) for term in self._terms(variables)}
-        for name in names.difference(*mentions.values()):
-            raise Error(f"there is no standing evidence on `{name}`")
-        self.standing = {text: x for text, x in self.standing.items() if names and not names & mentions[text]}
-
     def _question(self, uses_sentences: bool = True) -> Question:
         return Question(self.theory, list(self.standing.values()), self.context, uses_sentences)
 
@@ -226,23 +206,6 @@ class KnowledgeBase(Model):
         name, chosen = self.backend(using, options)
         solver: Solver = import_module(f"pmdsl.kinds.logic.backends.{name}").Solver(self.context, **chosen)
         return solver
-
-    def _terms(self, given: Sequence[Value]) -> list[Value]:
-        return [term for part in given for term in (self.parsed(part, "Sentence") if type(part) is str else [part])]
-
-    def _term(self, given: Value) -> Value:
-        if len(terms := self._terms([given])) != 1:
-            raise Error("expected one sentence", hint="join several with `and`")
-        return terms[0]
-
-
-def _mentions(term: Value) -> Iterator[str]:
-    if isinstance(term, Term):
-        yield spell.text_of(term)
-    if isinstance(term, Op):
-        yield from [spell.text_of(Open("symbol", (), None, term.keys))] if term.op == "symbol" else []
-        for arg in term.args:
-            yield from _mentions(arg)
 
 
 def _limit(limit: int | None) -> int | None:

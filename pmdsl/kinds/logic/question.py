@@ -9,10 +9,10 @@ from pmdsl.core.errors import Error, nearest, unknown
 from pmdsl.core.labels import Value
 from pmdsl.core.terms import Ref, is_op
 from pmdsl.engines.logic import formulas
+from pmdsl.engines.logic.finite import Setting
 from pmdsl.engines.logic.formulas import Formula
+from pmdsl.engines.logic.ground import Grounder
 from pmdsl.engines.logic.terms import Atom, match
-from pmdsl.kinds.logic.finite import Setting
-from pmdsl.kinds.logic.ground import Grounder
 from pmdsl.kinds.logic.model import Sentence, Theory
 from pmdsl.kinds.logic.problem import Problem
 from pmdsl.kinds.logic.results import visible
@@ -28,7 +28,7 @@ class Question:
         self.theory = theory if uses_sentences else Theory("", domains=theory.domains)
         self.context = context
         self.uses_sentences = uses_sentences
-        self.grounder = Grounder(self.theory, "query", context)
+        self.grounder = Grounder(theory.domains, self.theory.symbols, self.theory.labels, "query", context)
         self.sentences = [sentence for sentence in self.theory.sentences if sentence.role != "goal"]
         self.sentences += [
             Sentence(self.grounder.sentence(term), "observed", None, term) for term in standing if uses_sentences
@@ -39,12 +39,7 @@ class Question:
         return self.grounder.open(term), list(self.grounder.free)
 
     def closed(self, term: Value) -> Formula:
-        formula, _ = self.open(term)
-        for name, mention in self.grounder.free.items():
-            hint = f"write `forall {name}: …` or `exists {name}: …`, or find its values with `ask`"
-            hint = f'for the label, write "{name}"' if name in self.grounder.labels else hint
-            raise Error(f"`{name}` is a free variable, which in a query could mean every or some", mention.span, hint)
-        return formula
+        return self.grounder.closed(term, "ask")
 
     def own_goal(self) -> Formula | None:
         """The theory's goal, or None if it came already negated among the sentences."""

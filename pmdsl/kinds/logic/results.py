@@ -10,12 +10,12 @@ import numpy as np
 from pmdsl.core import limits
 from pmdsl.core.labels import Domain, Value, label_of
 from pmdsl.core.shapes import Assignment, Record, Table
+from pmdsl.engines.logic.finite import Setting
 from pmdsl.engines.logic.formulas import Formula, joined
 from pmdsl.engines.logic.spelling import Spelling
 from pmdsl.engines.logic.structure import Structure
 from pmdsl.engines.logic.terms import Atom, Term
 from pmdsl.engines.logic.truth import TruthTable
-from pmdsl.kinds.logic.finite import Setting
 from pmdsl.kinds.logic.problem import Problem
 from pmdsl.variables.model import is_hidden
 

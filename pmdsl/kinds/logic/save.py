@@ -7,11 +7,11 @@ from collections.abc import Container, Sequence
 from pmdsl.core.labels import label_of
 from pmdsl.core.source import NOWHERE
 from pmdsl.engines.logic import formulas
+from pmdsl.engines.logic.ground import needs_declaring
 from pmdsl.engines.logic.spelling import Spelling
 from pmdsl.engines.logic.terms import subterms
-from pmdsl.kinds.logic.ground import needs_declaring
+from pmdsl.engines.logic.vocabulary import is_built_in, is_variable_name
 from pmdsl.kinds.logic.model import Sentence, Theory
-from pmdsl.kinds.logic.vocabulary import is_built_in, is_variable_name
 from pmdsl.syntax import printer, spell, tree
 
 

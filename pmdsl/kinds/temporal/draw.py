@@ -13,7 +13,7 @@ from pmdsl.core import drawing, limits
 from pmdsl.core.arrays import Array, Flags, Floats
 from pmdsl.core.drawing import Diagram, cell, escaped, heading, shade
 from pmdsl.core.labels import base_of, label_text
-from pmdsl.kinds.bayes.draw import Marks, add_node, share_text
+from pmdsl.kinds.bayes.draw import Marks, add_node
 from pmdsl.kinds.temporal.chain import Chain
 from pmdsl.kinds.temporal.explain import evidence_at, score_text
 from pmdsl.kinds.temporal.given import Given
@@ -165,7 +165,9 @@ def by_step(given: Given, steps: range, tables: Mapping[str, Array], caption: Se
         for place in np.sort((-numbers.max(axis=0)).argsort(kind="stable")[:_MOST_ROWS]).tolist():
             title = f"{name} {('mean', 'sd')[place]}" if domain.is_real else f"{name} = {domain.texts[place]}"
             cells = [
-                cell(f"{x:.4g}", width=48) if domain.is_real else cell(share_text(x), bgcolor=shade(x), width=48)
+                cell(f"{x:.4g}", width=48)
+                if domain.is_real
+                else cell(drawing.chance_text(x), bgcolor=shade(x), width=48)
                 for x in numbers[:, place]
             ]
             rows.append([cell(title, align="left"), *cells])

@@ -159,6 +159,8 @@ class Symbols:
                 self._visit(node.values, local, "listed")
                 names = [own for own in [*node.names, *(node.values or ())] if isinstance(own, tree.Name)]
                 self._top |= {own.text: node for own in names if not self._is_inside and own.text not in self._top}
+            case tree.Rule(head=tree.RecordOf() as choice):
+                self._visit([choice, node.body], local)
             case tree.Schema(head=tree.Call() as head):
                 self._visit(head.callee, local, "defined")
                 names = [own for arg in head.args if isinstance(own := getattr(arg, "key", arg), tree.Name)]
@@ -255,4 +257,4 @@ class Symbols:
 
     def _queries(self) -> Mapping[str, Query]:
         kinds = [KINDS[self._home.kind]] if isinstance(self._home, tree.Model) else KINDS.values()
-        return ChainMap(*(kind.load().queries for kind in kinds if kind.model))
+        return ChainMap(*(kind.load().queries for kind in kinds))

@@ -1,11 +1,6 @@
 """The backends of `bayes`. Each is the class `Solver` in the module of its name, or is in `continuous`."""
 
-from pmdsl.evaluation.model import Backend, Option
-
-_SAMPLING = {
-    "samples": Option(100_000, 1, "how many to draw"),
-    "seed": Option(None, 0, "of the random numbers; by default the run's", 2**63),
-}
+from pmdsl.evaluation.model import SAMPLING, Backend, Option
 
 BACKENDS = {
     "auto": Backend("the fastest exact backend, by estimated cost"),
@@ -13,11 +8,11 @@ BACKENDS = {
     "elimination": Backend("sums variables out one at a time"),
     "junction_tree": Backend("passes messages on a tree of cliques, in compiled code"),
     "rational": Backend("elimination in exact fractions"),
-    "rejection": Backend("samples the network and keeps what agrees with the evidence", _SAMPLING),
-    "weighting": Backend("samples with the evidence fixed, weighted by its likelihood", _SAMPLING),
+    "rejection": Backend("samples the network and keeps what agrees with the evidence", SAMPLING),
+    "weighting": Backend("samples with the evidence fixed, weighted by its likelihood", SAMPLING),
     "gibbs": Backend(
         "Markov chains that redraw one block of variables at a time",
-        _SAMPLING | {"burn_in": Option(None, 0, "sweeps to drop from each chain; by default half as many as are kept")},
+        SAMPLING | {"burn_in": Option(None, 0, "sweeps to drop from each chain; by default half as many as are kept")},
     ),
     "loopy": Backend(
         "belief propagation: exact without loops, and approximate with them",

@@ -69,7 +69,7 @@ class Learner(BayesNet):
         **options: Any,
     ) -> BayesNet:
         """A network for a table, with its arrows and numbers: `using hill_climb`, `chow_liu`, `pc` or `naive`."""
-        from pmdsl.kinds.bayes.learning.cases import columns_of
+        from pmdsl.evaluation.datasets import columns_of
         from pmdsl.kinds.bayes.learning.structure import learn
 
         named = {

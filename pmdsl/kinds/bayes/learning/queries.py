@@ -57,7 +57,7 @@ class Learnable(Model):
     ) -> BayesNet:
         """The network with its numbers estimated from a table: by counting, or by EM where values are unknown."""
         from pmdsl.engines.em import settings
-        from pmdsl.kinds.bayes.learning.cases import columns_of
+        from pmdsl.evaluation.datasets import columns_of
         from pmdsl.kinds.bayes.learning.training import trained
 
         options = settings(smoothing, restarts, iterations, tolerance, self.context.seed if seed is None else seed)
@@ -77,8 +77,9 @@ class Learnable(Model):
     @query("a record of `logP` a row and `rows`, and for a target `accuracy` and `baseline`", uses_evidence=False)
     def score(self, /, data: Data, *, target: Parts = ()) -> Answer:
         """How well the network predicts a table: its target from the other columns, or else whole rows."""
+        from pmdsl.evaluation.datasets import columns_of
         from pmdsl.kinds.bayes.learning import validate
-        from pmdsl.kinds.bayes.learning.cases import absent, columns_of
+        from pmdsl.kinds.bayes.learning.cases import absent
 
         columns, name = columns_of(data), self._target(target)
         if name:
@@ -182,7 +183,7 @@ class Learnable(Model):
 
     def _trained_on(self, data: Data) -> Training:
         from pmdsl.engines.em import settings
-        from pmdsl.kinds.bayes.learning.cases import columns_of
+        from pmdsl.evaluation.datasets import columns_of
         from pmdsl.kinds.bayes.learning.training import trained
 
         if data is None and self._training is None:

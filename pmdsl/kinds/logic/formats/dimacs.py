@@ -11,7 +11,8 @@ from pmdsl.core.errors import Error, Unsupported, count
 from pmdsl.core.source import Span
 from pmdsl.engines.logic.formulas import Formula
 from pmdsl.engines.logic.spelling import Spelling
-from pmdsl.kinds.logic.model import Sentence, Theory, Use
+from pmdsl.engines.logic.terms import Use
+from pmdsl.kinds.logic.model import Sentence, Theory
 from pmdsl.kinds.logic.problem import Problem
 
 _HEADER = re.compile(r"p\s+cnf\s+(\d{1,12})\s+(\d{1,12})\s*", re.IGNORECASE)

@@ -12,8 +12,8 @@ from pmdsl.core.errors import Error, Unsupported
 from pmdsl.core.source import Span
 from pmdsl.engines.logic import formulas
 from pmdsl.engines.logic.formulas import Formula, connected, joined, negated
-from pmdsl.engines.logic.terms import EQUALS, Term
-from pmdsl.kinds.logic.model import Sentence, Theory, Use
+from pmdsl.engines.logic.terms import EQUALS, Term, Use
+from pmdsl.kinds.logic.model import Sentence, Theory
 
 _TOKEN = re.compile(
     r"""(?:\s+|%.*|/\*[\s\S]*?\*/)*(\$*\w+(?:(?<=\d)[./]\d+)?|-\d+|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|<=>|<~>|=>|<=|~\||~&|!=|\S|\Z)"""

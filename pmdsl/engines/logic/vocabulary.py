@@ -17,7 +17,7 @@ from pmdsl.syntax import tree
 
 COUNTS = ("exactly", "at_most", "at_least")
 # These compute on numbers, and are ordinary symbols on anything else.
-_ARITHMETIC = frozenset({"sum", "prod", "min", "max", "abs", "floor", "ceil", "round", "sqrt", "exp", "log", "len"})
+ARITHMETIC = frozenset({"sum", "prod", "min", "max", "abs", "floor", "ceil", "round", "sqrt", "exp", "log", "len"})
 # At the start of a statement these are far more likely a misplaced query than a fact.
 QUERY_WORDS = frozenset({"entails", "prove", "ask", "truth_table", "cnf"})
 _FREE_VARIABLE = re.compile(r"[u-z][0-9]*")
@@ -29,7 +29,7 @@ def is_variable_name(name: str) -> bool:
 
 def is_built_in(name: str, among_numbers: bool) -> bool:
     """Whether a symbol of this name could be read as something else."""
-    if name in _ARITHMETIC:
+    if name in ARITHMETIC:
         return among_numbers
     return name in {*COUNTS, *QUERY_WORDS, "distinct", "any", "all"} or name.lower() in ("true", "false")
 
@@ -56,6 +56,10 @@ class OpenVocabulary(Vocabulary):
     def symbols(self) -> Sequence[str]:
         return self._symbols
 
+    @property
+    def for_data(self) -> Vocabulary:
+        return Vocabulary(self.domains, self.constants)
+
     def name(self, text: str, span: Span) -> Term:
         if text == "_":
             raise Error("`_` is not a variable", span, "name it, as in `exists y: Likes(x, y)`")
@@ -66,12 +70,12 @@ class OpenVocabulary(Vocabulary):
     def call(self, evaluator: Evaluator, node: tree.Call, scope: Scope) -> Value:
         assert isinstance(node.callee, tree.Name)
         name, has_generator = node.callee.text, any(isinstance(arg, tree.Generator) for arg in node.args)
-        if name in ("any", "all") or (name in _ARITHMETIC and has_generator):
+        if name in ("any", "all") or (name in ARITHMETIC and has_generator):
             return None
         if node.given:
             raise Error("`|` never means or", node.given[0].span, "write `or`")
         args = evaluator.items(node.args, scope)
-        if name in _ARITHMETIC and not any(isinstance(arg, Open | str) for arg in args):
+        if name in ARITHMETIC and not any(isinstance(arg, Open | str) for arg in args):
             return None
         if name in (*COUNTS, "distinct"):
             number, members = args[: name in COUNTS], args[name in COUNTS :]

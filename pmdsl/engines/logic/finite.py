@@ -9,11 +9,11 @@ from pmdsl.core.context import Context
 from pmdsl.core.errors import Error
 from pmdsl.core.labels import Domain, Value, label_text
 from pmdsl.core.terms import Ref, Term
+from pmdsl.engines.logic import linear
 from pmdsl.engines.logic.formulas import Formula, counted, joined, negated
 from pmdsl.engines.logic.spelling import Verbatim
 from pmdsl.engines.logic.terms import Atom
 from pmdsl.evaluation.functions import assignment
-from pmdsl.kinds.logic import linear
 from pmdsl.variables.circuit import Circuit, raise_if_undefined
 from pmdsl.variables.model import Lookup, Variable, hidden_name, shown_name
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import combinations
 from math import ceil, floor, prod
@@ -13,15 +13,15 @@ import numpy as np
 from pmdsl.core import limits
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, LimitReached, count
-from pmdsl.core.labels import Value, column_of, is_number, label_text
+from pmdsl.core.labels import Domain, Value, column_of, is_number, label_text
 from pmdsl.core.operations import as_integer, as_list, as_truth, describe
 from pmdsl.core.source import Span
 from pmdsl.core.terms import OPEN, Op, Open, Ref, Term, evaluate, is_op, matching_row
 from pmdsl.engines.logic import terms
+from pmdsl.engines.logic.finite import Finite
 from pmdsl.engines.logic.formulas import Formula, connected, counted, joined, negated, quantified
-from pmdsl.kinds.logic.finite import Finite
-from pmdsl.kinds.logic.model import Theory, Use
-from pmdsl.kinds.logic.vocabulary import COUNTS, is_variable_name
+from pmdsl.engines.logic.terms import Use
+from pmdsl.engines.logic.vocabulary import COUNTS, is_variable_name
 from pmdsl.variables.columns import evaluate_all
 
 Known = Mapping[str, Value]
@@ -36,15 +36,22 @@ def needs_declaring(constant: str) -> bool:
 
 
 class Grounder:
-    """It adds to a copy of the theory's `symbols` and `labels`. `free` gathers the free variables that it meets."""
+    """It adds to a copy of `symbols` and `labels`. `free` gathers the free variables that it meets."""
 
-    def __init__(self, theory: Theory, owner: str, context: Context) -> None:
+    def __init__(
+        self,
+        domains: Mapping[str, Domain],
+        symbols: Mapping[str, Use],
+        labels: Iterable[str],
+        owner: str,
+        context: Context,
+    ) -> None:
         self.context = context
-        self.finite = Finite(theory.domains, owner, context)
-        self.symbols = dict(theory.symbols)
-        self.labels = set(theory.labels)
+        self.finite = Finite(domains, owner, context)
+        self.symbols = dict(symbols)
+        self.labels = set(labels)
         self.free: dict[str, Op] = {}
-        self._own_symbols = theory.symbols
+        self._own_symbols = symbols
         self._prefixes: dict[str, Span] = {}
         self._instances = 0
 
@@ -52,6 +59,15 @@ class Grounder:
         """The formula, with its free variables universally quantified."""
         formula = self.open(term)
         return quantified("forall", list(self.free), formula)
+
+    def closed(self, term: Value, instead: str) -> Formula:
+        """The formula of a query, where a free variable is an error. `instead` is the query that takes some."""
+        formula = self.open(term)
+        for name, mention in self.free.items():
+            hint = f"write `forall {name}: …` or `exists {name}: …`, or find its values with `{instead}`"
+            hint = f'for the label, write "{name}"' if name in self.labels else hint
+            raise Error(f"`{name}` is a free variable, which in a query could mean every or some", mention.span, hint)
+        return formula
 
     def open(self, term: Value) -> Formula:
         """The formula, with its free variables left in `free`."""

@@ -1,0 +1,1 @@
+"""Probabilistic rules: logic programs whose facts and rules hold by chance."""
