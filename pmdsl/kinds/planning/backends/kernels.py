@@ -221,6 +221,15 @@ def _renew(rules: Rules, work: Scratch, rule: int) -> None:
 
 
 @helper
+def _enters(rules: Rules, work: Scratch, rule: int, stamp: int) -> bool:
+    """Whether it could be the first to give something in the zone around the goal."""
+    for at in range(rules.needs_at[rule], rules.needs_at[rule + 1]):  # noqa: SIM110
+        if work.zones[rules.needs[at]] == stamp:
+            return False
+    return True
+
+
+@helper
 def _cut(rules: Rules, work: Scratch, counts: Any, size: int, keeps: bool) -> tuple[int, int]:
     """Landmark cuts: find actions of which every plan has one, charge their least cost to them all, and repeat.
 
@@ -240,7 +249,7 @@ def _cut(rules: Rules, work: Scratch, counts: Any, size: int, keeps: bool) -> tu
                 if (
                     work.missing[rule] == 0
                     and work.costs[rules.owners[rule]] == 0
-                    and work.zones[work.supports[rule]] != stamp
+                    and _enters(rules, work, rule, stamp)
                 ):
                     work.stack[zone], work.zones[work.supports[rule]] = work.supports[rule], stamp
                     zone += 1
@@ -250,7 +259,7 @@ def _cut(rules: Rules, work: Scratch, counts: Any, size: int, keeps: bool) -> tu
             for at in range(rules.makers_at[work.stack[done]], rules.makers_at[work.stack[done] + 1]):
                 rule = rules.makers[at]
                 action = rules.owners[rule]
-                if work.missing[rule] == 0 and work.zones[work.supports[rule]] != stamp and work.marks[action] != stamp:
+                if work.missing[rule] == 0 and work.marks[action] != stamp and _enters(rules, work, rule, stamp):
                     work.marks[action], work.cuts[end], least = stamp, action, min(least, work.costs[action])
                     end += 1
         for at in range(size + 2, end):
