@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pmdsl.interpreter.interpreter import Interpreter
     from pmdsl.kinds.bayes.queries import BayesNet
     from pmdsl.kinds.games.queries import Game
+    from pmdsl.kinds.learners.queries import Classifier, Clusters, Components, Regression
     from pmdsl.kinds.logic.queries import KnowledgeBase
     from pmdsl.kinds.mdp.partial import POMDP
     from pmdsl.kinds.mdp.queries import MDP
@@ -53,6 +54,9 @@ __all__ = [
     "Planning",
     "Rules",
     "Unsupported",
+    "classifier",
+    "clusters",
+    "components",
     "learn_bayes",
     "learn_hmm",
     "learn_pcfg",
@@ -60,6 +64,7 @@ __all__ = [
     "loads",
     "ngram",
     "read",
+    "regression",
     "warm_up",
 ]
 
@@ -150,6 +155,34 @@ def ngram(text: Any, context: Context | None = None, **options: Any) -> Ngram:
     from pmdsl.kinds.ngram.queries import Ngram
 
     return Ngram.blank(context or Context()).ngram(text, **options)
+
+
+def classifier(table: Any, context: Context | None = None, **options: Any) -> Classifier:
+    """A learner of the `target` column's label. The options are the language's."""
+    from pmdsl.kinds.learners.queries import Classifier
+
+    return Classifier.blank(context or Context()).classifier(table, **options)
+
+
+def regression(table: Any, context: Context | None = None, **options: Any) -> Regression:
+    """A learner of the `target` column's number."""
+    from pmdsl.kinds.learners.queries import Regression
+
+    return Regression.blank(context or Context()).regression(table, **options)
+
+
+def clusters(table: Any, context: Context | None = None, **options: Any) -> Clusters:
+    """A learner of `k` groups of rows."""
+    from pmdsl.kinds.learners.queries import Clusters
+
+    return Clusters.blank(context or Context()).clusters(table, **options)
+
+
+def components(table: Any, context: Context | None = None, **options: Any) -> Components:
+    """A learner of the `k` directions in which the rows vary most."""
+    from pmdsl.kinds.learners.queries import Components
+
+    return Components.blank(context or Context()).components(table, **options)
 
 
 def load_ipython_extension(shell: Any) -> None:

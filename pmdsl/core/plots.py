@@ -21,7 +21,7 @@ class Line(NamedTuple):
     name: str
     xs: Numbers
     ys: Numbers
-    style: Literal["plain", "dotted", "steps", "wide", "level", "points", "rings"] = "plain"
+    style: Literal["plain", "dotted", "steps", "wide", "level", "points", "scatter", "rings"] = "plain"
     band: tuple[Numbers, Numbers] | None = None
 
 

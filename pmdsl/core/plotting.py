@@ -31,6 +31,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "wide": {"linewidth": 5, "alpha": 0.6, "solid_capstyle": "round", "solid_joinstyle": "round"},
     "level": {"linestyle": "--", "linewidth": 1.1, "color": drawing.MUTED},
     "points": {"linestyle": "", "marker": ".", "markersize": 5, "color": "#e39b12", "zorder": 1.5},
+    "scatter": {"linestyle": "", "marker": "o", "markersize": 4, "alpha": 0.6, "mew": 0},
     "rings": {"linestyle": "", "marker": "o", "markersize": 13, "mfc": "none", "mew": 2, "color": drawing.INK},
 }
 # Matplotlib's own defaults come first, so no user's settings can hand a model's text to LaTeX.

@@ -62,6 +62,10 @@ KINDS = {
         Kind("game", "pmdsl.kinds.games.queries:Game", {".nfg": "nfg", ".efg": "efg"}),
         Kind("rules", "pmdsl.kinds.rules.queries:Rules", dict.fromkeys((".pl", ".problog", ".plp"), "problog")),
         Kind("planning", "pmdsl.kinds.planning.queries:Planning", {".pddl": "pddl"}),
+        *(
+            Kind(name, f"pmdsl.kinds.learners.queries:{name.capitalize()}", functions=(name,))
+            for name in ("classifier", "regression", "clusters", "components")
+        ),
     )
 }
 

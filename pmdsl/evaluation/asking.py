@@ -104,7 +104,7 @@ def _compare(new_evaluator: Callable[[], Evaluator], node: tree.Expression, scop
     first = new_evaluator()
     context, deadline = first.context, first.context.deadline
     backends = first.backends_offered
-    rows, notes = [], []
+    rows, notes, measure = [], [], None
     try:
         _answer(first, node, scope)
     except LimitReached as error:
@@ -120,7 +120,10 @@ def _compare(new_evaluator: Callable[[], Evaluator], node: tree.Expression, scop
         context.deadline = min(deadline, monotonic() + _COMPARE_SECONDS)
         try:
             answer = _answer(evaluator, node, scope)
-            rows.append((backend, answer.status, float(f"{answer.seconds:.2g}"), answer.result))
+            started, shown = perf_counter() - answer.seconds, answer.result
+            if hasattr(shown, "merit"):
+                measure, shown = shown.merit()
+            rows.append((backend, answer.status, float(f"{perf_counter() - started:.2g}"), shown))
         except (Unsupported, LimitReached) as error:
             if monotonic() > deadline:
                 raise
@@ -128,7 +131,10 @@ def _compare(new_evaluator: Callable[[], Evaluator], node: tree.Expression, scop
             notes.append(f"no answer from {backend}: {cause}")
         finally:
             context.deadline = deadline
-    table = Answer(Table.of_rows(("backend", "status", "seconds", "answer"), rows))
+    if measure:
+        rows.sort(key=lambda row: -row[3])
+        notes.insert(0, f"they are ranked by `{measure}` in cross-validation")
+    table = Answer(Table.of_rows(("backend", "status", "seconds", measure or "answer"), rows))
     table.query, table.notes = f"compare {node.span.text}", notes
     table.model = getattr(first.current, "name", None)
     table.observed = list(dict.fromkeys(seen for part in first.answers for seen in part.observed))

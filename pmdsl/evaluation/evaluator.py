@@ -173,6 +173,8 @@ class Evaluator:
                 yield entry, inner
 
     def possible_values(self, term: Term) -> Sequence[Value]:
+        if OPEN in term.variables:
+            raise Error("a symbol of logic cannot select among variables", hint="quantify with `in`")
         domains = [self.vocabulary.domain(name).labels for name in term.variables]
         if not all(domains):
             raise Error("a continuous variable cannot select among variables", hint="choose with `if`")
@@ -232,7 +234,7 @@ class Evaluator:
             if isinstance(holder, Ref):
                 raise Error(f"`{holder.name}` is a variable without indices or fields")
             if isinstance(key, Term) and isinstance(lifted(holder), Term) and not isinstance(holder, Term):
-                labels = self.possible_values(key)
+                labels = self.possible_values(key) if OPEN not in key.variables else _keys_of(holder)
                 items = [self._item(holder, label, span) for label in labels]
                 return Op("match", [key, *items], span, [(label,) for label in labels])
             if isinstance(holder, Term) or isinstance(key, Term):
@@ -351,6 +353,10 @@ class Evaluator:
 
     def _misplaced(self, node: tree.Entry, scope: Scope, _: bool) -> Value:
         raise Error("`name: value` cannot stand here", hint="a record goes in braces, as in {a: 0.2, b: 0.8}")
+
+
+def _keys_of(holder: Value) -> Sequence[Value]:
+    return holder.keys.labels if isinstance(holder, Record) else range(1, len(holder) + 1)
 
 
 _RULES: dict[type, Callable[[Evaluator, Any, Scope, bool], Value]] = {

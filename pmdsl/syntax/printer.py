@@ -32,6 +32,8 @@ def statement(node: tree.Statement) -> list[str]:
         case tree.Schema():
             body = [_INDENT + line for inner in node.body for line in statement(inner)]
             return [f"{node.word} {expression(node.head)} {{", *body, "}"]
+        case tree.Let(parameters=None):
+            return [f"let {name(node.name.text)} = {expression(node.value)}"]
         case tree.Refinement():
             return [f"refine {_listed(node.steps)}{f' when {expression(node.when)}' if node.when else ''}"]
         case tree.Rule():

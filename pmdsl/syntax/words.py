@@ -22,6 +22,7 @@ MODEL_WORDS = {
         "logic": "var const goal",
         "rules": "const goal",
         "planning": _PLANNING,
+        **dict.fromkeys(("classifier", "regression", "clusters", "components"), ""),
     }.items()
 }
 TOP_WORDS = frozenset({*MODEL_WORDS, "import", "let", "type", "for", "use", "observe", "retract", "assert"}).union(

@@ -2,10 +2,11 @@
 
 import itertools
 import math
+import re
 
 import numpy as np
 import pytest
-from support import error, last, value
+from support import ROOT, error, last, value
 
 import pmdsl
 
@@ -14,7 +15,7 @@ AGENTS = ["greedy", "exploring", "sarsa", "q_learning"]
 
 
 def test_every_backend_is_tested():
-    assert {*SOLVERS, *AGENTS, "td", "linear_q"} == set(pmdsl.MDP.backends)
+    assert {*SOLVERS, *AGENTS, "td", "linear_q", "deep_q"} == set(pmdsl.MDP.backends)
 
 
 def random_arrays(seed, rewards):
@@ -138,6 +139,13 @@ def test_the_greedy_agent_settles_for_less_than_the_exploring_one():
     text += "reward if Do = safe then 1 else 10 * Luck; terminal Done; discount 1 }\n"
     assert "safe" in [value(text + f"policy(not Done) using greedy(seed: {seed}, episodes: 200)") for seed in range(3)]
     assert value(text + "policy(not Done) using exploring(visits: 100)") == "bold"
+
+
+@pytest.mark.parametrize(("name", "model"), [("inventory", "Shop"), ("gridworld", "Maze"), ("repair", "Machine")])
+def test_deep_q_comes_near_the_optimum(name, model):
+    text = (ROOT / "models" / "mdp" / f"{name}.pm").read_text().partition("\nassert")[0]
+    answer, best = last(f"{text}\n{model}.value() using deep_q"), value(f"{text}\n{model}.value()")
+    assert answer.status == "learned" and float(re.search(r"worth ([\d.]+)", answer.notes[0])[1]) > 0.95 * best
 
 
 def test_linear_q_is_exact_where_its_features_can_be():

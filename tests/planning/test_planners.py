@@ -26,7 +26,9 @@ def test_certain_problems(backend, costs):
         )
         for optimal in [False, True][: 2 - (backend == "sat" and len(costs) > 1)]:
             # `partial_order` cannot always prove that there is no plan, nor that many cheap actions give no cheaper one.
-            may_give_up = backend == "partial_order" and (best is None or (optimal and best > 6 * costs[0] and costs[1:]))
+            may_give_up = backend == "partial_order" and (
+                best is None or (optimal and best > 6 * costs[0] and costs[1:])
+            )
             answer = model.plan(optimal=optimal, using=backend, **{"nodes": 100} if may_give_up else options)
             if answer.status == "unknown":
                 assert may_give_up and answer.value is None

@@ -177,3 +177,35 @@ def test_a_loop_that_must_take_turns():
         text
         + '; check([{step: 1, action: "TryLeft", "if": "Done", "then": "done"}, {step: 1, action: "TryLeft", "if": "", "then": 1}])'
     )
+
+
+@pytest.mark.parametrize(
+    ("body", "query", "expected"),
+    [
+        ("action Put(p: [shelf, floor]) { effect At(p) }; goal exists x: At(x)", "len(plan())", 1),
+        ("action Put(n: 1..3) { effect At(n + 10) }; goal exists x: At(x)", "len(plan())", 1),
+        ("action Put(n: 1..3) { effect At(n), Busy }; action Go { require Busy, forall x: not At(x); effect G }; goal G", "plan()", False),
+        ("action A { effect G; cost 0.02 }; action B { effect G; cost 0.01 }; action C { effect G; cost 1e14 }; goal G", "plan()", ["B"]),
+        ("action Bake { refine Mix, Cook }; action Mix { duration 10 }; action Cook { duration 30 }; task Bake", "schedule().length", 40),
+        ("resource H: 1; action A { effect G; uses 2 * H }; goal G", "[plan(), check([A])]", [False, False]),
+        ("action A(n: 0..3) { require n = 0 or 6 / n = 3; effect G(n) }; goal G(0), G(2)", "len(plan())", 2),
+        ("type Job: a, b; action Do(j: Job) { require {a: P, b: Q}[j]; effect Q, G(j) }; start P; goal G(b)", "plan()", ["Do(a)", "Do(b)"]),
+        ("action F(i: 1..16) { effect On(i) }; goal exactly(8, On(i) for i in 1..16)", "len(plan(optimal: false))", 8),
+        ("resource R: 8; action F(i: 1..40) { effect On(i); uses R; duration 3 }; goal forall i in 1..40: On(i)", "schedule().length", 15),
+    ],
+)  # fmt: skip
+def test_corners(body, query, expected):
+    assert value(f"planning M {{ {body} }}; {query}") == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("action Go(from, to: 1..3) { effect At(to), not At(form) }", "did you mean `from`"),
+        ("resource H: 1; action A { consumes H }; action B { uses H }", "both used and consumed"),
+        ("action A { cost if P then 1 else 5 }", "cannot rest on the state"),
+        ("start Weather = wet", "this cannot hold"),
+    ],
+)
+def test_mistakes_without_types(body, said):
+    assert said in str(error(f"planning M {{ {body} }}"))

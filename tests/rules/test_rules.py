@@ -73,9 +73,9 @@ def test_a_probability_below_the_floats():
 def test_only_what_is_needed_is_grounded_and_it_is_compiled_once():
     model = pmdsl.loads("rules M { 0.5 :: A(x) if x >= 1; B(x) if A(x) and A(x + 1) }")
     assert model.P("B(7)").value == 0.25
-    knowledge = model._ground.kept["knowledge"]
+    knowledge = model._grounds[False].kept["knowledge"]
     assert model.P("B(7)", given="B(8)").value == 0.5
-    assert model._ground.kept["knowledge"] is knowledge and len(knowledge.asks) == 3
+    assert model._grounds[False].kept["knowledge"] is knowledge and len(knowledge.asks) == 3
 
 
 def test_each_ground_instance_is_a_coin_and_exists_shares_one():
@@ -126,6 +126,8 @@ def test_long_programs():
         ("rules M { F(ann) }; P(F(anne))", "unknown constant `anne`.*did you mean `ann`"),
         ("rules M { F(ann); A if F(anne) }", "unknown constant `anne`"),
         ("rules M { type T: ann, bob; F(ann); F(bobb) }", "`bobb` is in no type.*did you mean `bob`"),
+        ("rules M { Stress(ann); Smokes(person) if Stress(person) }", "unknown constant `person`.*u to z"),
+        ("rules M { type T: alice, robert; Sick(alice); Sick(robret) if Sick(alice) }", "did you mean `robert`"),
         ("rules M { Rain; A if Rian }", "no fact or rule defines `Rian`.*did you mean `Rain`"),
         ("rules M { F(ann) }; P(F(x))", "`x` is a free variable"),
         ("rules M { F(a) }", "could be a variable or a constant"),
@@ -243,6 +245,8 @@ def test_problog_syntax(problog):
         ("a. utility(a, 3).", "a utility"),
         ("0.3::\\+a.", "a negated head"),
         (":- consult(other).", "this directive"),
+        ("a(1). h :- X \\= 2, a(X).", "has no value yet"),
+        ("a(1). h :- a('1').", "telling"),
         ("a :- b", "expected `.`"),
         ("a :- b.", "no fact or rule defines `b`"),
         ("", "no fact or rule"),
@@ -251,3 +255,27 @@ def test_problog_syntax(problog):
 def test_problog_beyond_the_fragment(problog, text, said):
     with pytest.raises(pmdsl.Error, match=said):
         problog(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("0.5::a(1). 0.5::a(2). 0.5::b(1). query(a(X)) :- b(X).", [0.5]),
+        ("0.5::a(1). 0.5::a(2). b(1). b(2). h :- \\+a(X), b(X). query(h).", [0.25]),
+        ("0.5::a. 0.4::a(1). 0.1::a_1(1). query(a(1)). query(a_1(1)).", [0.4, 0.1]),
+        ("0.33333334::a; 0.33333334::b; 0.33333334::c. query(a).", [1 / 3]),
+    ],
+)
+def test_problog_corners(problog, text, expected):
+    assert list(marginals(problog(text)).values()) == pytest.approx(expected)
+
+
+def test_a_test_guards_arithmetic_and_what_is_not_listed_is_said():
+    assert value("rules M { A(x) if x in 0..3 and (x = 0 or 6 / x = 3) }; ask(A(x))") == [{"x": 0}, {"x": 2}]
+    assert "`Heads`" in last("rules M { 0.5 :: Heads(x); 0.1 :: Sun }; marginals()").notes[0]
+
+
+def test_fit_keeps_a_table_s_own_chances_apart_and_fills_what_no_row_settles():
+    model = pmdsl.loads("rules M { for r in [[1, 0.5], [2, 0.5], [3, 0.6]] { r[2] :: A(r[1]) }; ? :: B if not A(1) }")
+    fitted = model.fit({"A(1)": [1, 1], "A(2)": [0, 0]})
+    assert [fitted.P(f"A({n})").value for n in (1, 2, 3)] == [1, 0, 0.6] and "no row bears" in fitted.P("B").notes[0]

@@ -15,7 +15,7 @@ from pmdsl.core.operations import as_list, describe
 from pmdsl.core.source import Span
 from pmdsl.core.terms import Op, Ref, Term, evaluate, is_op
 from pmdsl.engines.logic import terms
-from pmdsl.engines.logic.formulas import Formula
+from pmdsl.engines.logic.formulas import Formula, joined
 from pmdsl.engines.logic.ground import Grounder, Known, specialised
 from pmdsl.engines.logic.terms import Atom, Use
 from pmdsl.engines.logic.vocabulary import ARITHMETIC, is_variable_name
@@ -166,6 +166,13 @@ class ClosedGrounder(Grounder):
         if term.op == "in" and not isinstance(listed := term.args[1], Term):
             _, among = self._sets.get(id(listed)) or self._sets.setdefault(id(listed), (listed, Among(as_list(listed))))
             return "atom", (among, self.thing(term.args[0], known))
+        if (
+            term.op == "match"
+            and len(term.args) == len(term.keys) + 1
+            and None not in (labels := [x for (x,) in term.keys])
+        ):
+            cases = zip((self._equal(term.args[0], label, known) for label in labels), term.args[1:], strict=True)
+            return joined("or", (joined("and", [case, self.formula(branch, known)]) for case, branch in cases))
         is_count = bool(term.args) and is_op(term.args[0], "+") and any(map(_is_sentence, term.args[0].args))
         if term.op in ("=", "!=") and not is_count:
             same = self._equal(term.args[0], term.args[1], known)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from pmdsl.core import limits
 from pmdsl.engines.logic.closed import Computed, is_built_in
-from pmdsl.engines.logic.formulas import Formula, free_variables, instance, joined, negated
-from pmdsl.engines.logic.terms import EQUALS, Atom, Literal, Literals, Term, variables_in
+from pmdsl.engines.logic.formulas import Formula, atoms_in, free_variables, instance, joined, negated
+from pmdsl.engines.logic.terms import EQUALS, Atom, Literal, Literals, Term, subterms, variables_in
 
 # The predicates and variables that stand for parts of a formula start with this, which no user can spell.
 HIDDEN = "\ud800"
@@ -42,12 +42,26 @@ def clauses(heads: Iterable[tuple[Atom, Any]], body: Formula, kept: Collection[s
     maker = _Maker(source)
     heads = list(heads)
     can_split = type(body) is tuple and body[0] == "or" and all(name in head for name in kept for head, _ in heads)
-    for side in body[1:] if can_split else [body]:
+    for side in _guarded(body[1:]) if can_split else [body]:
         literals = maker.conjunction(side, {*kept, *(x for head, _ in heads for x in variables_in(head))})
         for head, own in heads:
             flat, equations = _flattened(head)
             maker.made.append(Clause(flat, (*literals, *equations), own))
     return maker.made
+
+
+def _guarded(sides: Iterable[Formula]) -> Iterator[Formula]:
+    """`or` stops at the first side that holds, so a test guards the arithmetic after it, as in `x = 0 or 6 / x > 1`."""
+    tests: list[Formula] = []
+    for side in sides:
+        atoms = list(atoms_in([side]))
+        has_sums = any(
+            isinstance(part[0], Computed) for atom in atoms for part in subterms(atom) if type(part) is tuple
+        )
+        names = set(free_variables(side))
+        guards = [negated(test) for test in tests if names.issuperset(free_variables(test))] if has_sums else []
+        yield joined("and", [*guards, side])
+        tests += [side] * (all(map(is_built_in, atoms)) and len(tests) < limits.NESTING)
 
 
 def _flattened(atom: Atom) -> tuple[Atom, list[Literal]]:
@@ -93,7 +107,7 @@ class _Maker:
             elif part[0] in ("and", "or"):
                 # A variable that only this disjunction has need not have a value in each of its sides.
                 shared = [name for name in names if uses[name] > 1 or name in outside]
-                literals.append((True, self._named([x if sign else negated(x) for x in part[1:]], shared)))
+                literals.append((True, self._named(_guarded([x if sign else negated(x) for x in part[1:]]), shared)))
             elif part[0] in ("exists", "forall"):
                 literals.append((False, self._named([negated(part) if sign else part], names)))
             elif part[0] == "count":

@@ -7,6 +7,7 @@ A formula is True, False, `("atom", atom)`, `("not", f)`, `("and" | "or", *fs)`,
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import combinations
 from math import comb
 from typing import Any, TypeAlias
@@ -74,6 +75,23 @@ def spelt_out(formula: Formula) -> Formula:
     too_many = (joined("or", map(negated, some)) for some in combinations(members, most + 1))
     enough = (joined("or", some) for some in combinations(members, len(members) - least + 1))
     return joined("and", [*enough, *too_many])
+
+
+def halved(formula: Formula) -> Formula:
+    """A count as `and`s and `or`s, by how many hold in each half. That is far shorter than its clauses."""
+    _, least, most, *members = formula
+
+    @cache
+    def at_least(number: int, first: int, stop: int) -> tuple[Formula, int]:
+        if number <= 0 or number > stop - first or stop - first == 1:
+            return number <= 0 or (number <= stop - first and members[first]), 1
+        middle = (first + stop) // 2
+        shares = range(max(number - (stop - middle), 0), min(number, middle - first) + 1)
+        pairs = [(at_least(share, first, middle), at_least(number - share, middle, stop)) for share in shares]
+        limits.require(length := sum(a[1] + b[1] for a, b in pairs), limits.FORMULA_PARTS, "parts in a formula")
+        return joined("or", (joined("and", [a[0], b[0]]) for a, b in pairs)), length
+
+    return joined("and", [at_least(least, 0, len(members))[0], negated(at_least(most + 1, 0, len(members))[0])])
 
 
 def of_literal(literal: Literal) -> Formula:

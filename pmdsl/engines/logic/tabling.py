@@ -101,8 +101,10 @@ class Tabling:
         table = self._table(call[0], places)
         with collector_paused():
             self._demand(call[0], places, [table.key(call)])
+            rounds = 0
             while self._agenda:
                 self.context.check("grounding")
+                self._require(rounds := rounds + 1, limits.GROUNDING_ROUNDS, "rounds of grounding")
                 agenda, self._agenda = self._agenda, {}
                 for step, rows in agenda.items():
                     for first in range(0, len(rows), _BATCH):
@@ -115,6 +117,13 @@ class Tabling:
             step = step.after
         if rows:
             self._agenda.setdefault(step.after, []).extend(rows)
+
+    def _require(self, amount: int, limit: int, what: str) -> None:
+        try:
+            limits.require(amount, limit, what)
+        except Error as error:
+            error.hint = "if a rule makes ever new numbers, bound them, or count down: `A(x) if x > 0 and A(x - 1)`"
+            raise
 
     def _charge(self, rows: int) -> None:
         self._rows += rows
@@ -248,11 +257,7 @@ class Tabling:
 
         def run(rows: list[Row]) -> list[Row]:
             self._found += len(rows)
-            try:
-                limits.require(self._found, self.most, "ground rules")
-            except Error as error:
-                error.hint = "if a rule makes ever new numbers, bound them, as in `x < 100`"
-                raise
+            self._require(self._found, self.most, "ground rules")
             self._charge(len(rows))
             for row in rows:
                 self.instances[atom := make(row)].append((plan, row))

@@ -208,7 +208,11 @@ class MDP(DecisionModel):
 
     @property
     def offered_backends(self) -> list[str]:
-        return ["value_iteration"] if self.horizon else [name for name in self.backends if name != "linear_q"]
+        return (
+            ["value_iteration"]
+            if self.horizon
+            else [name for name in self.backends if name not in ("linear_q", "deep_q")]
+        )
 
     def _state(self, state: Sequence[Any], left: int | None) -> int:
         world = self.world

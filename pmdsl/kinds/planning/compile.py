@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import cached_property
 from string import digits
 from typing import Any, NamedTuple
 
@@ -23,8 +24,10 @@ from pmdsl.engines.logic.closed import (
     stranger,
     value_of,
 )
-from pmdsl.engines.logic.formulas import Formula, atoms_in, free_variables
+from pmdsl.engines.logic.formulas import Formula, atoms_in, free_variables, has_quantifier
 from pmdsl.engines.logic.terms import Atom, variables_in
+from pmdsl.engines.logic.things import parts_of
+from pmdsl.engines.logic.vocabulary import ARITHMETIC
 from pmdsl.evaluation.findings import Findings
 from pmdsl.kinds.planning.model import Problem, Refinement, Schema, Share
 
@@ -123,13 +126,20 @@ class Compiled:
         changes = [x for operator in self.operators.values() for x in changes_in(operator.effect)]
         self.fluents = {atom[0] for _, atom, _ in changes} | {atom[0] for atom in self.unknown}
         self.predicates = [name for name, use in self.grounder.symbols.items() if use.is_predicate and name != "="]
-        ranges = (labels for labels in problem.things.types.values() if isinstance(labels, range))
-        numbers = (str(x) for labels in ranges for x in labels)
-        self.objects = [(x,) for x in dict.fromkeys([*problem.things.names(), *numbers, *self.grounder.mentions])]
         if findings.failures == failures and not is_foreign:
             true = {atom[0] for atom in (*self.facts, *self.unknown, *(atom for truth, atom, _ in changes if truth))}
             for error in self._slips(true):
                 findings.add(error)
+
+    @cached_property
+    def objects(self) -> list[Constant]:
+        """The things that the model names or lists."""
+        operators, things = self.operators.values(), self.problem.things
+        around = (part for x in operators for _, _, parts in changes_in(x.effect) for part in parts)
+        sets = [*map(Among, things.types.values()), *(among for x in operators for among in x.types.values())]
+        sets += [part[2] for part in around if part[0] == "forall" and part[2]]
+        listed = (thing for among in sets for thing in among.members())
+        return list(dict.fromkeys([*listed, *((name,) for name in (*things.constants, *self.grounder.mentions))]))
 
     def unread(self) -> list[str]:
         """Notes on the predicates that nothing tests, and that are spelt like one that something does."""
@@ -155,10 +165,19 @@ class Compiled:
                 hint = f"did you mean `{close}`? If not, say `start not {atom}`"
                 yield UnknownName(f"nothing makes `{name}` true", self.grounder.symbols[name].span, hint)
         declared = dict.fromkeys(self.problem.things.names())
-        for name, span in self.grounder.mentions.items() if self.problem.things.types else ():
+        parameters = {name: x.types[name] for x in self.operators.values() for name in x.types}
+        declared |= dict.fromkeys(
+            y for x in self.operators.values() for among in x.types.values() for y in among.names()
+        )
+        if not self.problem.things.types:
+            declared |= dict.fromkeys(thing[0] for atom in (*self.facts, *self.unknown) for thing in atom[1:])
+        for name, span in self.grounder.mentions.items() if self.problem.things.types or parameters else ():
             if name not in declared and type(value_of(name)) is str:
-                yield stranger(name, declared, span, "put it in a `type`, or declare it `const`")
+                yield stranger(name, [*declared, *parameters], span, "put it in a `type`, or declare it `const`")
+        used = {pattern[0] for operator in self.operators.values() for _, pattern in operator.shares["uses"]}
         for operator in self.operators.values():
+            for name in sorted(used.intersection(pattern[0] for _, pattern in operator.shares["consumes"])):
+                yield Error(f"`{name}` is both used and consumed", operator.schema.span, "make it two resources")
             for _, pattern in (share for shares in operator.shares.values() for share in shares):
                 if pattern[0] not in (names := [resource[0] for resource in self.resources]):
                     yield unknown("resource", pattern[0], names, operator.schema.span)
@@ -185,7 +204,9 @@ class Compiled:
     def _named(self, term: Value, what: str) -> Atom:
         """An action or a resource, whose names are apart from the predicates'."""
         if not is_op(term, "symbol"):
-            raise Error(f"expected {what}", getattr(term, "span", None))
+            raise Error(
+                f"expected {what}", getattr(term, "span", None), "write its name, as in `Hoist` or `Machine(job)`"
+            )
         return (term.keys, *(self.grounder.thing(arg, {}) for arg in term.args))
 
     def _step(self, term: Value) -> Atom:
@@ -206,7 +227,10 @@ class Compiled:
         self.unknown[self._ground(self.grounder.atom(term, "what is unknown"), term)] = None
 
     def _add_start(self, term: Value) -> None:
-        formula = self._closed(term)
+        if (formula := self._closed(term)) is False or (
+            is_op(term, "=") and formula is not True and formula[1][0] == "="
+        ):
+            raise Error("this cannot hold", hint="a state is atoms that are true, as in `start Weather(wet)`")
         for part in formula[1:] if type(formula) is tuple and formula[0] == "and" else [formula]:
             is_atom = type(part) is tuple and part[0] == "atom" and not is_built_in(part[1])
             if is_atom and part[1] not in self.unknown:
@@ -217,6 +241,8 @@ class Compiled:
                 if not is_built_in(atom) and not variables_in(atom) and atom not in self.unknown:
                     hint = f"list the atoms that are true, or add `unknown {atom_text(atom)}`"
                     raise Error(f"this leaves `{atom_text(atom)}` open", hint=hint)
+            if has_quantifier(part) and not self.unknown:
+                raise Error("a quantifier in `start` needs its set", hint="write `forall x in Type: …`")
             self.constraints.append(part)
 
     def _operator(self, schema: Schema) -> Operator:
@@ -226,6 +252,11 @@ class Compiled:
             return [(grounder.computed(amount, {}), self._named(resource, "a resource")) for amount, resource in listed]
 
         require, effect = self._closed(schema.require), self._effect(schema.effect)
+        for part in parts_of([schema.cost, schema.duration]):
+            if part.op == "if" and any(
+                is_op(test, "symbol") and test.keys not in ARITHMETIC for test in part.args[:-1:2]
+            ):
+                raise Error("a cost or a duration cannot rest on the state", part.span, "write an action for each case")
         numbers = {"cost": grounder.computed(schema.cost, {}), "duration": grounder.computed(schema.duration, {})}
         taken = {"uses": shares(schema.uses), "consumes": shares(schema.consumes)}
         observes = [grounder.atom(term, "what is observed") for term in schema.observes or ()]

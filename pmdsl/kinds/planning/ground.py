@@ -55,6 +55,13 @@ class Grounded:
             len(self.facts) * (len(self.facts) / 16 + sum(map(len, found.values())) / 3), "the ground actions"
         )
         self.masks = {atom: 1 << place for place, atom in enumerate(self.facts)}
+        self.objects = list(
+            dict.fromkeys([*compiled.objects, *(x for atom in (*compiled.facts, *self.facts) for x in atom[1:])])
+        )
+        if "_everything" in vars(self) and len(self.objects) > len(compiled.objects):
+            raise Error(
+                "arithmetic makes new things here, so a `forall` in an effect needs its set", hint="add `in 1..n`"
+            )
         with collector_paused():
             self.actions = {x.atom: x for name in found for x in self._actions(compiled.operators[name], found[name])}
 
@@ -82,7 +89,7 @@ class Grounded:
                     break
             return both(parts) if is_all else either(parts)
         if op == "count":
-            return self.condition(formulas.spelt_out(formula), values, sign)
+            return self.condition(formulas.halved(formula), values, sign)
         left, right = formula[1], formulas.negated(formula[2]) if op == "xor" else formula[2]
         forth = "or", formulas.negated(left), right
         return self.condition(
@@ -91,7 +98,7 @@ class Grounded:
 
     def _each(self, formula: Formula, values: Values) -> Iterator[tuple[Formula, Values]]:
         self.context.check()
-        return ((formula[2], {**values, formula[1]: thing}) for thing in self.compiled.objects)
+        return ((formula[2], {**values, formula[1]: thing}) for thing in self.objects)
 
     def _clauses(self, operator: Operator, head: Atom) -> Iterator[datalog.Clause]:
         typed = [("atom", (among, name)) for name, among in operator.types.items()]

@@ -56,7 +56,7 @@ def solve(grounded: Grounded, task: Task, context: Context) -> Found:
         operator, found = operators[action[0]], []
         needs = grounded.condition(operator.require, own := operator.values(action))
         for method in operator.methods if needs != NEVER else ():
-            ranges = [grounded.compiled.objects if x is None else x for x in method.free.values()]
+            ranges = [grounded.objects if x is None else x for x in method.free.values()]
             limits.require(prod(map(len, ranges)), limits.REPEATS, "instances of a refinement", method.source.span)
             for things in product(*ranges):
                 context.check("refining")

@@ -45,6 +45,8 @@ def taken(plan: Value, compiled: Compiled) -> list[Move]:
         raise Error("there is no plan here")
     plan = plan.args if is_op(plan, "list") else plan.rows() if isinstance(plan, Table) else plan
     if isinstance(plan, Record) and "action" in plan.keys.positions:
+        if not all(isinstance(x, tuple) for x in plan.values) or len(set(map(len, plan.values))) > 1:
+            raise Error("the columns of this plan are not lists of one length")
         plan = Table(dict(zip(plan.keys.texts, plan.values, strict=True))).rows()
     if not isinstance(plan, tuple | list | Series):
         raise Error(f"a plan is a list of actions, and this is {describe(plan)}", hint="write `[Go(home, shop), Pay]`")
@@ -70,7 +72,7 @@ def _action(step: Value, compiled: Compiled) -> Atom:
     span = getattr(step, "span", None)
     if is_op(step, "symbol", "constant") and not any(getattr(arg, "args", ()) for arg in step.args):
         name, *things = step.keys, *(constant_of(getattr(arg, "keys", arg)) for arg in step.args)
-    elif isinstance(step, str):
+    elif isinstance(step, str) and step.count("(") == step.count(")"):
         name, *things = atom_in(step)
     else:
         raise Error(f"expected an action, but this is {describe(step)}", span)

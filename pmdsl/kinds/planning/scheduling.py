@@ -58,10 +58,10 @@ class Scheduler:
 
     def shortest(self, before: Sequence[int], context: Context) -> Timetable:
         """Branch on the ways to order the first steps that ask for too much at once."""
-        root, best, work = self.timed(before), None, 0
-        stack, met = [root], set()
-        while stack and (best is None or work < _MOST_WORK):
-            if best is not None and stack[-1].least >= best.length:
+        root, work = self.timed(before), 0
+        stack, met, best = [root], set(), self._safe(self._one_by_one(root, context))
+        while stack and work < _MOST_WORK:
+            if stack[-1].least >= best.length:
                 stack.pop()
                 continue
             context.check("scheduling")
@@ -76,8 +76,31 @@ class Scheduler:
                     work += sum(mask.bit_count() + 3 for mask in ordered)
                     children.append(self.timed(ordered, (*table.added, (first, second, clash[0]))))
             stack += sorted(children, key=lambda child: (child.least, child.length), reverse=True)
-        assert best is not None
         return self._safe(best)._replace(least=max(root.least, min([best.length, *(table.least for table in stack)])))
+
+    def _one_by_one(self, root: Timetable, context: Context) -> Timetable:
+        """A first schedule: the most pressing step next, as soon as there is room for it."""
+        starts, durations = dict[int, Number](), self.durations
+
+        def has_room(step: int, time: Number) -> bool:
+            for resource in (resource for resource in self.uses[step] if resource in self.users and durations[step]):
+                spells = [
+                    (starts[x], starts[x] + durations[x], self.uses[x][resource])
+                    for x in self.users[resource]
+                    if x in starts
+                ]
+                spells = [spell for spell in spells if spell[0] < time + durations[step] and spell[1] > time]
+                loads = (sum(x for a, b, x in spells if a <= max(first, time) < b) for first, _, _ in spells)
+                if any(load + self.uses[step][resource] > self.capacities[resource] for load in loads):
+                    return False
+            return True
+
+        for step in sorted(range(len(durations)), key=lambda step: (root.latest[step], root.before[step].bit_count())):
+            context.check("scheduling")
+            ready = max((starts[x] + durations[x] for x in bits(root.before[step])), default=0)
+            times = sorted({ready, *(max(ready, start + durations[x]) for x, start in starts.items())})
+            starts[step] = next(time for time in times if has_room(step, time))
+        return root._replace(earliest=[starts[step] for step in range(len(durations))])
 
     def _safe(self, table: Timetable) -> Timetable:
         """Pass each resource on from step to step, so that no use of the slack can overdraw it."""

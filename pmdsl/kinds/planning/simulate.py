@@ -18,7 +18,7 @@ from pmdsl.engines.logic.terms import Atom
 from pmdsl.engines.logic.things import Speller
 from pmdsl.engines.logic.vocabulary import ARITHMETIC
 from pmdsl.kinds.planning.backends.found import Move, Part
-from pmdsl.kinds.planning.model import Problem, Schema
+from pmdsl.kinds.planning.model import Problem, Schema, Share
 from pmdsl.syntax import printer
 
 _CONNECTIVES = ("not", "and", "or", "xor", "<=>", "forall", "exists", "exactly", "at_most", "at_least", "distinct")
@@ -96,10 +96,10 @@ class Simulator:
         (schema, names), step, left = self._bound(action), f"step {at + 1:,}, `{atom_text(action)}`,", dict(stock)
         if unmet := self._unmet(schema.require, names, state):
             raise Failure(f"{step} needs `{unmet}`")
-        for amount, term in schema.consumes:
-            left[resource := self._atom(term, names)] -= Fraction(constant_of(self._value(amount, names, state))[0])
-            if left[resource] < 0:
-                raise RunsOut(f"{step} consumes more `{atom_text(resource)}` than is left")
+        if short := self._take(schema.consumes, names, left):
+            raise RunsOut(f"{step} consumes more `{short}` than is left")
+        if short := self._take(schema.uses, names, dict(self.stock)):
+            raise Failure(f"{step} uses more `{short}` than there is")
         seen = {self._atom(term, names) for term in schema.observes or ()}
         for atom in (atom for literals, _ in branches for _, atom in literals if atom not in seen):
             if not self.problem.sees_all:
@@ -111,6 +111,15 @@ class Simulator:
             if not taken:
                 raise Failure(f"{step} has an outcome that no branch covers")
             yield taken[0], after, frozenset(left.items())
+
+    def _take(self, shares: Sequence[Share], names: Names, stock: dict[Atom, Fraction]) -> str:
+        """The resource that runs short, if one does."""
+        for amount, term in shares:
+            resource, taken = self._atom(term, names), constant_of(self._value(amount, names, frozenset()))[0]
+            stock[resource] = stock.get(resource, Fraction(0)) - Fraction(taken)
+            if stock[resource] < 0:
+                return atom_text(resource)
+        return ""
 
     def _bound(self, action: Atom) -> tuple[Schema, dict[str, Value]]:
         schema = self.schemas[action[0]]

@@ -21,7 +21,7 @@ def check(grounded: Grounded, moves: Sequence[Move], outline: Sequence[Part] = (
     starts = [
         known | {task.facts[x] for x in bits(state) if task.facts[x] in compiled.unknown} for state in task.starts
     ]
-    simulator = Simulator(compiled.problem, fixed, compiled.objects, grounded.context)
+    simulator = Simulator(compiled.problem, fixed, grounded.objects, grounded.context)
     simulator.check(moves, starts)
     if outline:
         simulator.check_outline(outline, starts[0])

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pmdsl.core.answer import Answer
-from pmdsl.core.errors import Error
 from pmdsl.core.labels import Number
 from pmdsl.core.plots import Bars, Plot
 from pmdsl.core.shapes import Record, Step, Table
@@ -55,13 +54,10 @@ class _Scheduled(NamedTuple):
 def scheduled(grounded: Grounded, plan: Sequence[Atom], limited: bool, backend: str | None) -> Answer:
     compiled, names = grounded.compiled, list(map(atom_text, plan))
     order = order_of(grounded.task, [grounded.actions[action] for action in plan])
-    before = [mask >> 1 for mask in order.before[1:-1]]
+    # A refinement's steps are in the order that it gives them.
+    before = [(1 << step) - 1 if compiled.tasks else mask >> 1 for step, mask in enumerate(order.before[1:-1])]
     durations = [compiled.operators[x[0]].number("duration", x) for x in plan]
     uses = [compiled.operators[x[0]].amounts("uses", x, compiled.resources) if limited else {} for x in plan]
-    for name, resource in (
-        (x, y) for x, own in zip(names, uses, strict=True) for y in own if own[y] > compiled.resources[y]
-    ):
-        raise Error(f"`{name}` uses more `{atom_text(resource)}` than there is")
     scheduler = Scheduler(durations, uses, compiled.resources)
     table = scheduler.shortest(before, grounded.context)
     earliest, latest = table.earliest, table.latest

@@ -12,6 +12,7 @@ from pmdsl.core.errors import Error, nearest, unknown
 from pmdsl.core.labels import Number, Value, is_number
 from pmdsl.core.operations import describe
 from pmdsl.core.source import Span
+from pmdsl.core.terms import is_op
 from pmdsl.core.text import inline
 from pmdsl.engines.logic import datalog
 from pmdsl.engines.logic.closed import Among, ClosedGrounder, Computed, Constant, instance, stranger, value_of
@@ -94,22 +95,31 @@ class Compiled:
         ]
         for name, span in grounder.mentions.items():
             if name not in self.constants and type(value_of(name)) is str:
-                errors.append(stranger(name, sorted(self.constants), span, "put it in a `type`, or declare it `const`"))
+                errors.append(
+                    stranger(
+                        name,
+                        sorted(self.constants),
+                        span,
+                        "variables are u to z; put a constant in a `type`, or declare it `const`",
+                    )
+                )
         return errors
 
     def _add(self, rule: Rule) -> None:
         grounder = self.grounder
-        body, others = grounder.open(rule.body), grounder.mentions
-        grounder.mentions = {}
+        others, grounder.mentions = grounder.mentions, {}
+        self.predicates.update((head.keys, len(head.args)) for head in rule.heads if is_op(head, "symbol"))
         try:
+            body, in_body, grounder.mentions = grounder.open(rule.body), grounder.mentions, {}
             heads = [grounder.atom(head, "a fact or a rule's head") for head in rule.heads]
-        except Error:
-            grounder.mentions = others
-            raise
-        self.constants.update(grounder.mentions)
-        for name, span in grounder.mentions.items():
+        finally:
+            in_heads, grounder.mentions = grounder.mentions, others
+        # A word that a rule only hands from its body to its head was probably meant as a variable.
+        self.constants.update(in_heads.keys() - in_body.keys())
+        for name, span in in_body.items():
+            others.setdefault(name, span or rule.span)
+        for name, span in in_heads.items():
             self._first_heads.setdefault(name, span or rule.span)
-        grounder.mentions = others
         chances = [grounder.computed(chance, {}) for chance in rule.chances]
         variables = list(grounder.free) if chances else []
         self.predicates.update((head[0], len(head) - 1) for head in heads)
@@ -120,8 +130,8 @@ class Compiled:
             for head, source in zip(heads, sources, strict=True):
                 self.facts[instance(head, {})].append(source)
         elif body is not False:
-            in_body = free_variables(body)
-            for name in (x for x in variables for head in heads if x not in in_body and x not in variables_in(head)):
+            bound = free_variables(body)
+            for name in (x for x in variables for head in heads if x not in bound and x not in variables_in(head)):
                 raise Error(f"nothing gives `{name}` a value", grounder.free[name].span, f"add `if {name} in Type`")
             made = datalog.clauses(zip(heads, sources, strict=True), body, variables, Source(rule))
             self.clauses += made
@@ -135,11 +145,11 @@ class Compiled:
             )
 
     def _near_misses(self) -> list[Error]:
-        """A constant of a fact that is in no type, stands where a type's members do, and is spelt like one of them."""
+        """A constant of a head that is in no type, stands where a type's members do, and is spelt like one of them."""
         declared = set(self.program.things.names())
         places: defaultdict[tuple[str, int], set[str]] = defaultdict(set)
-        for atom in self.facts if declared else ():
-            for place in range(1, len(atom)):
+        for atom in [*self.facts, *(clause.head for clause in self.clauses)] if declared else ():
+            for place in (place for place in range(1, len(atom)) if type(atom[place]) is tuple):
                 places[atom[0], place].add(atom[place][0])
         errors: list[Error] = []
         for names in places.values():
@@ -160,7 +170,11 @@ def _undefined(name: str, known: Collection[str], span: Span | None) -> Error:
 def unbound(fault: Unbound) -> Error:
     name, clause = fault.variable, fault.clause
     if fault.is_denied and name not in clause.head:
-        hint = f"for none, write `not exists {name}: …`; for some, add `{name} in Type`"
+        hint = f"for none, write `not exists {name}: …`; otherwise say where it ranges, as in `{name} in Type`"
+        if "forall" in getattr(clause.source.rule.span, "text", ""):
+            return Error(
+                f"nothing says what `{name}` ranges over", clause.source.rule.span, f"write `forall {name} in Type: …`"
+            )
         return Error(f"`{name}` occurs only under `not`", clause.source.rule.span, hint)
     hint = f"say where it ranges, as in `{name} in Type`, or use `exists {name}: …` on the side of `or` that has it"
     return Error(f"nothing gives `{name}` a value", clause.source.rule.span, hint)

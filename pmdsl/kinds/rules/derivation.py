@@ -25,6 +25,8 @@ class Inference(NamedTuple):
     world: Sequence[int] = ()
 
     def steps(self) -> Sequence[Step]:
+        if self.question.solver.status == "learned":
+            return self.told
         ground, evidence = self.question.ground, self.question.evidence
         order = ground.components([*(x for event in self.events for x in event), *evidence, *self.world])
         nodes = [node for members in order for node in members]
@@ -33,7 +35,13 @@ class Inference(NamedTuple):
         cycles += "where nothing is true only because of itself."
         first = f"Ground what this needs: {atoms} that may go either way, and {count(choices, 'independent choice')}."
         steps = [Step(first + cycles * any(len(members) > 1 for members in order)), *self.told]
-        steps = steps if nodes else [Step("No chance bears on this, so it follows from the rules or it fails.")]
+        steps = (
+            steps
+            if nodes
+            else list(self.told)
+            if not self.events
+            else [Step("No chance bears on this, so it follows from the rules or it fails.")]
+        )
         if evidence and len(self.events) == 1 and self.question.solver.status == "exact":
             joint, seen = self.question.solver.chances([[*self.events[0], *evidence], evidence], ())
             ratio = f"{number_text(joint.P)} / {number_text(seen.P)}"

@@ -42,7 +42,7 @@ def dependencies(
     )
     graph.attr(rankdir="LR", nodesep="0.2")
     shares = {abs(literal): float(literal > 0) for literal in world}
-    if question and not world:
+    if question and not world and not question.solver.options.get("generalise"):
         chances = question.solver.chances([[node] for node in nodes], evidence)
         shares = {node: chance.P for node, chance in zip(nodes, chances, strict=True)}
     colours = dict.fromkeys(map(abs, evidence), drawing.GIVEN) | dict.fromkeys(

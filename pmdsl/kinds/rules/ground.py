@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from pmdsl.core import limits
 from pmdsl.core.collector import collector_paused
 from pmdsl.core.context import Context
-from pmdsl.core.errors import Error
+from pmdsl.core.errors import Error, listing
 from pmdsl.core.labels import Number
 from pmdsl.core.source import Span
 from pmdsl.engines.logic import datalog
@@ -49,7 +49,9 @@ class Way(NamedTuple):
 class Ground:
     """`truth` is None for an atom that rests on chance. Such an atom's `live` ways leave out all that does not."""
 
-    def __init__(self, compiled: Compiled, context: Context, most: int = limits.GROUND_RULES) -> None:
+    def __init__(
+        self, compiled: Compiled, context: Context, most: int = limits.GROUND_RULES, varies_facts: bool = False
+    ) -> None:
         self.compiled = compiled
         self.context = context
         self.atoms: list[Atom] = [()]
@@ -62,7 +64,7 @@ class Ground:
         self._asked: dict[tuple[Formula, ...], Atom] = {}
         self._tabling = Tabling(context, most)
         for atom, sources in compiled.facts.items():
-            self._tabling.add_fact(atom, any(not source.chances for source in sources))
+            self._tabling.add_fact(atom, not varies_facts and any(not source.chances for source in sources))
         self._tabling.add(compiled.clauses)
 
     def instances(self, formula: Formula, variables: Sequence[str], span: Span | None) -> dict[Atom, int]:
@@ -100,6 +102,11 @@ class Ground:
         """The atoms of every predicate that has no variable left free to be anything."""
         calls = map(self.call, self.compiled.predicates)
         return [node for call in calls if not self._tabling.modes.fault(call, ()) for node in self.matching(call)]
+
+    def unlisted(self) -> list[str]:
+        """A note on what `everything` leaves out."""
+        names = [f"`{name}`" for name in self.compiled.predicates if self._tabling.modes.fault(self.call(name), ())]
+        return [f"a variable of {listing(names)} may be anything, so not all such atoms are listed"] * bool(names)
 
     def made(self, ways: list[Way]) -> int:
         """A hidden atom with these ways to be true."""

@@ -17,6 +17,7 @@ from pmdsl.kinds.rules.ground import Choice, Ground, Way
 from pmdsl.kinds.rules.ordering import arranged
 
 _SPARE_STEPS = 50_000
+_FEW_WANTED = 4
 
 
 def compiled(ground: Ground, events: Sequence[Sequence[int]], evidence: Sequence[int]) -> tuple[Knowledge, list[int]]:
@@ -53,8 +54,12 @@ class Knowledge:
             for choice in reversed(choices):
                 if choice not in self._outcomes:
                     self._outcomes[choice] = self._new_outcomes(choice)
+            homes = {node: members[0] for members in order for node in members}
+            wanted = {*map(abs, roots), *(y for x in homes for y in self.ground.parts(x) if homes.get(y) != homes[x])}
             for members in order:
-                self._compile(sorted(members, key=lambda node: -places.get(node, 0)))
+                # A cycle is solved from the bottom up. Leaving its few wanted atoms to the end spares solving the rest.
+                last = own if len(own := wanted.intersection(members)) <= _FEW_WANTED else set()
+                self._compile(sorted(members, key=lambda x: (x in last, places.get(x, 0) * (1 if x in last else -1))))
         seen = self.diagram.all(map(self._function, evidence))
         return [seen, *(self.diagram.both(self.diagram.all(map(self._function, event)), seen) for event in events)]
 

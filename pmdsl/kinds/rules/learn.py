@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -40,9 +41,12 @@ class Training(NamedTuple):
         return Record.of({**dict(zip(facts.keys.texts, facts.values, strict=True)), "rows": self.rows})
 
 
-def _statement(rule: Rule) -> tuple[Any, ...]:
-    """Rules that one statement made with the same chances share them."""
-    return (id(rule) if rule.span is None else rule.span, *rule.chances)
+def _statements(program: Program) -> dict[int, tuple[Any, ...]]:
+    """For each rule, what it shares its chances by. A loop's rules share theirs only if all start alike."""
+    starts = defaultdict(set)
+    for rule in program.rules:
+        starts[rule.span].add(rule.chances)
+    return {id(x): (x.span if x.span and len(starts[x.span]) == 1 else id(x), *x.chances) for x in program.rules}
 
 
 class _Learner(em.Learner[Array, Array]):
@@ -52,12 +56,12 @@ class _Learner(em.Learner[Array, Array]):
         self, knowledge: Knowledge, roots: Sequence[int], times: Ints, kept: Collection[str], k: float
     ) -> None:
         self.graph, self.times, self.context = knowledge.diagram.branches(roots), times, knowledge.ground.context
-        self.weights = knowledge.weights()
+        self.weights, self.statements = knowledge.weights(), _statements(knowledge.ground.compiled.program)
         self.questions: dict[tuple[Any, ...], int] = {}
         variables, rows, starts, priors = [], [], list[Array](), []
         for variable, (choice, outcome) in enumerate(knowledge.asks):
             if is_learned(choice.rule, kept):
-                if (key := (_statement(choice.rule), outcome)) not in self.questions:
+                if (key := (self.statements[id(choice.rule)], outcome)) not in self.questions:
                     self.questions[key] = len(starts)
                     starts.append(self.weights[variable])
                     priors.append((k * sum(map(bool, choice.chances[outcome + 1 :])), k))
@@ -97,7 +101,10 @@ def fitted(
     roots = knowledge.functions([row[row != 0].tolist() for row in literals], ())[1:]
     learner = _Learner(knowledge, roots, times, kept, options["smoothing"])
     if len(impossible := firsts[learner.graph.roots == 1]):
-        raise ImpossibleEvidence(f"row {impossible.min() + 1:,} of the table is impossible, whatever the chances")
+        hint = "a chance of 0 or 1 is not learned, and one head holds of a choice that sums to 1 or is all `?`"
+        raise ImpossibleEvidence(
+            f"row {impossible.min() + 1:,} of the table is impossible under these rules", hint=hint
+        )
     random = np.random.default_rng(options["seed"])
     start = learner.start.copy()
     # Rules that start alike and explain the same rows would stay alike.
@@ -113,16 +120,19 @@ def fitted(
     }
     rules, unseen = [], dict[str, None]()
     for rule in program.rules:
-        own = [seen.get((_statement(rule), outcome)) for outcome in range(len(rule.chances))]
+        own = [seen.get((learner.statements[id(rule)], outcome)) for outcome in range(len(rule.chances))]
         if is_learned(rule, kept) and all(odds is None for odds in own) and not {0, 1}.issuperset(rule.chances):
             unseen[f"`{getattr(rule.heads[0], 'keys', rule.heads[0])}`"] = None
-        rules.append(rule._replace(chances=_chances(rule, own)) if any(x is not None for x in own) else rule)
-    notes += [f"no row bears on a rule for {listing(list(unseen))}, so its chance is as written"] * bool(unseen)
+        is_new = any(odds is not None for odds in own) or is_unknown(rule.chances)
+        rules.append(rule._replace(chances=_chances(rule, own)) if is_new else rule)
+    notes += [f"no row bears on a rule for {listing(list(unseen))}, so its chance is as written, or even"] * bool(
+        unseen
+    )
     return program._replace(rules=rules), Training(climb, len(table), notes)
 
 
 def _chances(rule: Rule, own: Sequence[Array | None]) -> tuple[float, ...]:
-    written = [1 / len(own)] * len(own) if is_unknown(rule.chances) else list(map(float, rule.chances))
+    written = [1 / max(len(own), 2)] * len(own) if is_unknown(rule.chances) else list(map(float, rule.chances))
     left, chances = 1.0, []
     for place, odds in enumerate(own):
         tail = 1 - sum(written[:place])
@@ -137,7 +147,7 @@ def _atoms(ground: Ground, headings: Sequence[str]) -> tuple[dict[str, int], lis
     compiled, nodes, notes = ground.compiled, {}, []
     predicates, constants = Domain(tuple(compiled.predicates)), Domain(tuple(sorted(compiled.constants)))
     for heading in headings:
-        name, *things = atom_in(heading if "(" in heading else f'"{heading}"')
+        name, *things = atom_in(heading if "(" in heading and heading.strip().endswith(")") else f'"{heading}"')
         if (place := predicates.find_loosely(name)) is None:
             close = nearest(name, predicates.texts)
             notes.append(

@@ -15,6 +15,7 @@ from pmdsl.kinds.rules.ground import Choice, Ground, Way
 _Graph = dict[object, dict[object, None]]
 _NARROW = 2
 _WIDE_BODY = 3
+_LARGE = 3000
 
 
 def arranged(ground: Ground, nodes: Sequence[int]) -> tuple[list[Choice], dict[object, int]]:
@@ -55,9 +56,10 @@ def arranged(ground: Ground, nodes: Sequence[int]) -> tuple[list[Choice], dict[o
     return list(choices), places
 
 
-def _place(members: Sequence[object], places: dict[object, int]) -> tuple[int, int]:
+def _place(members: Sequence[object], places: dict[object, int]) -> tuple[int, bool, int]:
+    """A rule goes with the lowest of its atoms."""
     own = [places[member] for member in members]
-    return max(own), min(own)
+    return max(own), own[0] == max(own), min(own)
 
 
 def _connected(graph: _Graph) -> Iterator[_Graph]:
@@ -75,7 +77,7 @@ def _narrowest(graph: _Graph, ground: Ground) -> list[object]:
         return best
     least, far = _cost(widths), list(graph)[-1]
     ways: list[Callable[[_Graph, object], list[object]]] = [_by_breadth, _by_frontier]
-    for start in dict.fromkeys([root, far, _by_breadth(graph, far)[-1]]):
+    for start in dict.fromkeys([root, far, _by_breadth(graph, far)[-1]] if len(graph) < _LARGE else [root]):
         for way in ways:
             ground.context.check("ordering the choices")
             if (cost := _cost(_widths(graph, order := way(graph, start)))) < least:

@@ -54,7 +54,7 @@ class Rules(Symbolic):
         self.program = compiled.program
         self._compiled = compiled
         self._constants = constants
-        self._ground: Ground | None = None
+        self._grounds: dict[bool, Ground] = {}
         self._training: Training | None = None
 
     @query("a number")
@@ -86,7 +86,9 @@ class Rules(Symbolic):
             events = [[literal] for literal in rows.values()]
             chances = question.solved(lambda: question.solver.chances(events, question.evidence))
             table = Table.of_rows([*names, "P"], [(*row, x.P) for row, x in zip(rows, chances, strict=True)])
-            return self._answer(table, question, events)
+            answer = self._answer(table, question, events)
+            answer.notes = [*answer.notes, *([] if terms else ground.unlisted())]
+            return answer
 
     @query("a list of records")
     def ask(self, /, sentence: Sentence, given: Evidence = None, using: str | None = None, **options: Any) -> Answer:
@@ -117,7 +119,9 @@ class Rules(Symbolic):
 
         with self._question(given, using, options) as question:
             record, world = question.solved(lambda: likeliest(question))
-            return self._answer(record, question, (), world)
+            answer = self._answer(record, question, (), world)
+            answer.notes = question.ground.unlisted()
+            return answer
 
     @query("a table with a column for each uncertain atom")
     def sample(self, n: int, seed: int | None = None, given: Evidence = None) -> Answer:
@@ -128,7 +132,9 @@ class Rules(Symbolic):
         with self._question(given, "auto", {}) as question:
             table = question.solved(lambda: sample(question, size, start))
             told = [Step("Draw each choice given the evidence and the choices before it, and derive what follows.")]
-            return Answer(table, None, "sampled", Inference(question, (), told))
+            answer = Answer(table, None, "sampled", Inference(question, (), told))
+            answer.notes = question.ground.unlisted()
+            return answer
 
     @maker("a new program")
     def fit(
@@ -155,7 +161,7 @@ class Rules(Symbolic):
         program, training = fitted(Ground(self._compiled, self.context), columns_of(data), kept, options)
         made = self.of(program, self.context, self._constants)
         made._training, made.caveats, made.scope = training, training.climb.caveats, self.scope
-        made.caveats += [note for note in training.notes if "did you mean" in note]
+        made.caveats += training.notes
         return made
 
     @query("a record of `logP`, `converged`, `iterations`, `method` and `rows`", uses_evidence=False)
@@ -193,8 +199,11 @@ class Rules(Symbolic):
 
     @classmethod
     def read(cls, reader: Any, path: Path, context: Context, current: Model | None) -> Self:
-        program, evidence = reader.read(path, context)
+        program, evidence, selected = reader.read(path, context)
         model = cls.of(program, context)
+        for goal, test in selected:
+            with model._question(None, "auto", {}) as question:
+                model.program = model.program._replace(goals=[*model.program.goals, *question.selected(goal, test)])
         model.observe(evidence, check=False)
         return model
 
@@ -241,7 +250,11 @@ class Rules(Symbolic):
                 question.solved(lambda: question.solver.chances((), question.evidence))
 
     def forget(self) -> None:
-        self._ground = None
+        self._grounds = {}
+
+    @property
+    def offered_backends(self) -> list[str]:
+        return [name for name in self.backends if name != "reasoner"]
 
     @contextmanager
     def _question(
@@ -252,12 +265,13 @@ class Rules(Symbolic):
             raise Error(
                 "this chance is still to be learned", rule.span, "write `let Fitted = M.fit(data)`, and ask that"
             )
-        # Grounding that stops halfway leaves nothing to go on from.
-        ground, self._ground = self._ground or Ground(self._compiled, self.context), None
         solver = import_module(f"pmdsl.kinds.rules.backends.{'compilation' if name == 'auto' else name}").Solver
+        # Grounding that stops halfway leaves nothing to go on from.
+        ground = self._grounds.pop(solver.varies_facts, None)
+        ground = ground or Ground(self._compiled, self.context, varies_facts=solver.varies_facts)
         observed = list((self.standing if standing is None else standing).values())
         yield Question(ground, solver(ground, **chosen), observed, self.formulas(given))
-        self._ground = ground
+        self._grounds[solver.varies_facts] = ground
 
     @cached_property
     def _unlearned(self) -> list[Any]:

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from pmdsl.core.errors import ImpossibleEvidence, listing, raise_all
 from pmdsl.core.labels import Value
-from pmdsl.core.terms import Op, Open, is_op
-from pmdsl.engines.logic.closed import ClosedGrounder, atom_text
+from pmdsl.core.terms import Op, is_op
+from pmdsl.engines.logic.closed import ClosedGrounder, value_of
 from pmdsl.engines.logic.terms import Atom
 from pmdsl.engines.logic.things import Speller
 from pmdsl.kinds.rules.backends import compilation
@@ -51,6 +51,11 @@ class Question:
         ):
             return {self.ground.text(literal): literal for literal in found.values()}
         return {self._text(_at(term, dict(zip(variables, x[1:], strict=True)))): found[x] for x in found}
+
+    def selected(self, term: Value, test: Value) -> list[Value]:
+        """The term's instances for which the test could be true."""
+        variables, found = self.instances(test)
+        return [_at(term, dict(zip(variables, atom[1:], strict=True))) for atom in found]
 
     def solved(self, work: Callable[[], Result]) -> Result:
         try:
@@ -99,5 +104,5 @@ def _conjuncts(terms: Sequence[Value]) -> list[Value]:
 
 def _at(term: Value, values: dict[str, tuple[str]]) -> Value:
     if is_op(term, "symbol") and not term.args and term.keys in values:
-        return Open("constant", (), None, atom_text(values[term.keys]))
+        return value_of(values[term.keys][0])
     return term.over([_at(arg, values) for arg in term.args]) if isinstance(term, Op) else term

@@ -21,7 +21,7 @@ from pmdsl.variables.words import distinct_texts, words_in
 # it names the rows.
 _MOST_NUMBERS, _MOST_LABELS, _ROWS_A_LABEL = 10, 20, 5
 _MOST_CLASSES, _MOST_STRAYS = 100, 3
-_ID = re.compile(r"(^|[^A-Za-z])[Ii][Dd]$|[a-z]I[Dd]$")
+ID_NAME = re.compile(r"(^|[^A-Za-z])[Ii][Dd]$|[a-z]I[Dd]$")
 _SHORT_WORDS = ("y", "n", "no", "m", "f")
 
 
@@ -75,9 +75,9 @@ def _domain(
     is_quantity = len(numbers) > most and name not in roles.labels and not any(word.isdigit() for word in words)
     if is_quantity and not words:
         is_run = min(numbers) in (0, 1) and max(numbers) < 1.5 * known
-        if is_whole and len(times) == known and (is_run or _ID.search(name)) and name not in roles.needed:
+        if is_whole and len(times) == known and (is_run or ID_NAME.search(name)) and name not in roles.needed:
             return "it numbers the rows"
-        values = _floats(column)[rows]
+        values = floats_of(column)[rows]
         return REAL if bins is None and name != roles.target else _intervals(values[~np.isnan(values)], bins or 4)
     if is_quantity and len(words) <= _MOST_STRAYS:
         row = list(map(label_text, column.spelt())).index(words[0]) + 1
@@ -118,9 +118,9 @@ def _plain(label: Value) -> Value:
     return int(label) if isinstance(label, float) and label.is_integer() else label
 
 
-def _floats(column: Series) -> Floats:
+def floats_of(column: Series) -> Floats:
     if column.labels is None:
-        return column.cells.astype(np.float64)
+        return column.cells.astype(np.float64, copy=False)
     return np.asarray(
         np.array([to_float(x) if is_number(x) else np.nan for x in map(number_in, column.labels)])[column.cells]
     )

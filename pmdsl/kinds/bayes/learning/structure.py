@@ -44,7 +44,7 @@ def heading(name: Value, columns: Mapping[str, Any]) -> str:
 def learn(
     columns: Mapping[str, Series], method: str, options: Mapping[str, Any], context: Context
 ) -> training.Training:
-    ignored = [heading(name, columns) for name in _listed(options["ignore"])]
+    ignored = [heading(name, columns) for name in listed(options["ignore"])]
     search = _Search({name: own for name, own in columns.items() if name not in ignored}, method, options, context)
 
     def again(rows: Ints, smoothing: float) -> Network:
@@ -81,7 +81,7 @@ def _column_notes(found: Schema) -> Iterator[str]:
     yield from (f"`{name}` is left out, as {cause}" for name, cause in found.dropped.items())
 
 
-def _listed(value: Value) -> Sequence[Value]:
+def listed(value: Value) -> Sequence[Value]:
     return (
         () if value is None else list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     )
@@ -97,8 +97,8 @@ class _Search:
         self.context = context
         self.notes: list[str] = []
         self.target = None if options["target"] is None else heading(options["target"], columns)
-        self.texts = [heading(name, columns) for name in _listed(options.get("text"))]
-        self.labels = [heading(name, columns) for name in _listed(options["labels"])]
+        self.texts = [heading(name, columns) for name in listed(options.get("text"))]
+        self.labels = [heading(name, columns) for name in listed(options["labels"])]
         self.required, self.forbidden = (self._arcs(options.get(word), word) for word in ("required", "forbidden"))
         if method == "naive" and (self.target is None or self.target in self.texts):
             raise Error("naive Bayes needs the column that it is to predict", hint='add `target: "column"`')
@@ -216,8 +216,8 @@ class _Search:
 
     def _arcs(self, given: Value, word: str) -> list[tuple[str, str]]:
         arcs = []
-        for arc in _listed(given):
-            ends = [end.strip() for end in arc.replace("→", "->").split("->")] if isinstance(arc, str) else _listed(arc)
+        for arc in listed(given):
+            ends = [end.strip() for end in arc.replace("→", "->").split("->")] if isinstance(arc, str) else listed(arc)
             if len(ends) != 2:
                 raise Error(
                     f"`{word}` is a list of arcs", hint=f'write `{word}: ["Cause -> Effect", …]`; `_` is any column'

@@ -13,10 +13,11 @@ from pmdsl.core.errors import Error, count
 from pmdsl.core.labels import Domain, Value
 from pmdsl.core.series import Series
 from pmdsl.core.shapes import Step, Table
-from pmdsl.kinds.bayes.learning.cases import cases_of, matched
+from pmdsl.kinds.bayes.learning.cases import Cases, cases_of, matched
 from pmdsl.kinds.bayes.learning.fit import as_observed, data_domains
 from pmdsl.kinds.bayes.learning.likelihood import Likelihood
 from pmdsl.kinds.bayes.model import Network
+from pmdsl.variables.model import Variable
 
 _MOST_CLASSES = 12
 
@@ -69,15 +70,22 @@ def judged(
     if not len((cases := cases.taken(np.flatnonzero(cases.columns[target] >= 0))).numbers):
         return Judged(np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.int64))
     truths = cases.columns[target].astype(np.int64)
-    supposed = (
-        cases._replace(columns={**cases.columns, target: np.full(len(truths), x)}) for x in range(domains[target].size)
-    )
-    joint = np.stack([Likelihood(variables, own, context).logs(variables) for own in supposed])
-    joint[joint < -1e299] = -np.inf
+    joint = joint_logs(variables, cases, target, context)
     total = np.logaddexp.reduce(joint, axis=0)
     is_possible = total > -np.inf
     logs = joint[truths, np.arange(len(truths))] - np.where(is_possible, total, 0)
     return Judged(logs, truths, np.where(is_possible, joint.argmax(axis=0), -1))
+
+
+def joint_logs(variables: Mapping[str, Variable], cases: Cases, target: str, context: Context) -> Floats:
+    """For each value of the target, each row's log chance with that value."""
+    supposed = (
+        cases._replace(columns={**cases.columns, target: np.full(len(cases.numbers), x)})
+        for x in range(variables[target].domain.size)
+    )
+    joint = np.stack([Likelihood(variables, own, context).logs(variables) for own in supposed])
+    joint[joint < -1e299] = -np.inf
+    return joint
 
 
 def truths_of(network: Network, columns: Mapping[str, Series], target: str, context: Context) -> Ints:
@@ -92,6 +100,17 @@ def truths_of(network: Network, columns: Mapping[str, Series], target: str, cont
     return truths
 
 
+def dealt(strata: Ints, folds: int, seed: int) -> Ints:
+    """Each row's fold. The folds share each stratum."""
+    if folds > len(strata):
+        raise Error(
+            f"{count(len(strata), 'row')} cannot make {folds:,} folds", hint=f"write `folds: {len(strata)}` or fewer"
+        )
+    shuffled, fold_of = np.random.default_rng(seed).permutation(len(strata)), np.empty(len(strata), np.int64)
+    fold_of[shuffled[strata[shuffled].argsort(kind="stable")]] = np.arange(len(strata)) % folds
+    return fold_of
+
+
 def cross_validated(
     again: Callable[[Ints, float], Network],
     columns: Mapping[str, Series],
@@ -102,13 +121,8 @@ def cross_validated(
     seed: int,
     context: Context,
 ) -> list[Judged]:
-    """For each smoothing, every row as judged by the model of the other folds. The folds share each stratum."""
-    if folds > len(strata):
-        raise Error(
-            f"{count(len(strata), 'row')} cannot make {folds:,} folds", hint=f"write `folds: {len(strata)}` or fewer"
-        )
-    shuffled, fold_of = np.random.default_rng(seed).permutation(len(strata)), np.empty(len(strata), np.int64)
-    fold_of[shuffled[strata[shuffled].argsort(kind="stable")]] = np.arange(len(strata)) % folds
+    """For each smoothing, every row as judged by the model of the other folds."""
+    fold_of = dealt(strata, folds, seed)
     results = []
     for number, smoothing in enumerate(smoothings):
         parts = []

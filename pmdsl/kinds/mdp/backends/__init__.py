@@ -31,6 +31,16 @@ AGENTS = {
         "Q-learning, with Q a weighted sum of features",
         _EPISODES | _RATE | _EXPLORATION | {"features": Option(None, None, "formulas of the state and the action")},
     ),
+    "deep_q": Backend(
+        "Q-learning from replayed steps, with Q a neural network",
+        _EPISODES
+        | _RATE
+        | _EXPLORATION
+        | {
+            "episodes": _EPISODES["episodes"]._replace(default=1000),
+            "hidden": Option(64, 1, "the units in each of its two hidden layers", 10**5),
+        },
+    ),
 }
 BACKENDS = SOLVERS | AGENTS
 

@@ -30,7 +30,9 @@ _HOW = {
     "sarsa": "After each step, move Q towards the reward plus the discounted Q of the action taken next.",
     "q_learning": "After each step, move Q towards the reward plus the discounted best Q of the next state.",
     "linear_q": "After each step, move the weights so that Q comes nearer the reward plus the discounted best next Q.",
+    "deep_q": "After each step, train a network on remembered steps, towards the reward plus the discounted best Q.",
 }
+_MOST_FLAGS = 12
 
 
 def learned(
@@ -62,16 +64,22 @@ def learned(
         features, blocks, scales = _features(world, problem, options["features"], context)
         agent = agent._replace(features=features, blocks=blocks)
     seed = context.seed if options["seed"] is None else options["seed"]
-    found = experience.learn(problem, start, agent, seed, context)
+    if backend == "deep_q":
+        from pmdsl.engines.decisions import deep
+
+        agent = agent._replace(features=_inputs(world, problem, context))
+        found = deep.learn(problem, start, agent, options["hidden"], seed, context)
+    else:
+        found = experience.learn(problem, start, agent, seed, context)
     visits = np.bincount(problem.owners, found.visits, problem.size)
-    is_linear = backend == "linear_q"
-    estimates = found.worths if is_linear else np.where(found.visits > 0, found.worths, math.nan)
+    generalises = backend in ("linear_q", "deep_q")
+    estimates = found.worths if generalises else np.where(found.visits > 0, found.worths, math.nan)
     ranked = np.lexsort((-np.arange(len(estimates)), np.nan_to_num(estimates, nan=-math.inf), problem.owners))
     chosen, values = np.full(problem.size, -1), problem.worths.copy()
     chosen[problem.owners[ranked]] = ranked
     values[is_open] = estimates[chosen[is_open]]
     told = [Step(f"Run {agent.episodes:,} episodes (seed {seed}), {found.steps:,} steps in all."), Step(_HOW[backend])]
-    if is_linear:
+    if backend == "linear_q":
         told.append(Step("These are the weights.", table=_weights(world, options["features"], found.weights, scales)))
     note = _judged(problem, chosen, values, visits, start, best, backend, context)
     return Solved(
@@ -81,7 +89,7 @@ def learned(
         "learned",
         None,
         estimates,
-        None if is_linear else visits,
+        None if generalises else visits,
         [note],
         told,
     )
@@ -154,6 +162,24 @@ def _features(
     # Features that ignore the action could not tell actions apart, so each action then has its own weights.
     is_shared = bool(set(mentioned(terms)).intersection(world.actions.parts))
     return (features - scales[0]) / scales[1], problem.actions * (not is_shared), scales
+
+
+def _inputs(world: World, problem: Decisions, context: Context) -> Floats:
+    """For each choice: each variable's place in its range if it is a number, and a flag for each of few values."""
+    if not len(problem.rewards):
+        raise Error("every state of this model is terminal, so there is nothing to learn")
+    blocks: list[Floats] = []
+    for space, places in ((world.states, problem.owners), (world.actions, problem.actions)):
+        for name in space.parts:
+            values, codes = np.unique(space.columns[name], return_inverse=True)
+            is_number = space.domain_of(name).is_numeric
+            flags = len(values) * (not is_number or len(values) <= _MOST_FLAGS)
+            context.reserve(12.0 * len(places) * (flags + 1 + sum(block.shape[1] for block in blocks)), "the features")
+            blocks += [
+                codes[places, None] == np.arange(flags),
+                np.linspace(-2, 2, len(values))[codes[places], None] * is_number,
+            ]
+    return np.hstack(blocks)
 
 
 def _weights(world: World, terms: Sequence[Value], weights: Floats, scales: Floats) -> Table:

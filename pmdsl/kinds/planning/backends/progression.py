@@ -23,7 +23,7 @@ from pmdsl.kinds.planning.task import Condition, Task, bits
 
 _ENTRY_SECONDS = 5e-7  # for one item of a rule in one estimate, in plain Python
 _PLAIN_SLICE, _COMPILED_SLICE = 0.01, 10.0
-_LARGEST_COST = 2**36
+_LARGEST_COST = 2**40
 
 
 def solve(task: Task, optimal: bool, context: Context) -> Found:
@@ -44,8 +44,13 @@ def solve(task: Task, optimal: bool, context: Context) -> Found:
         return Found(None, [Step(f"Expand every state that is reached and is not a proven dead end: {expanded}.")])
     plan = []
     while node:
-        plan.append(task.actions[space.moves[node]].atom)
+        plan.append(task.actions[space.moves[node]])
         node = space.parents[node]
+    if optimal and max(costs, default=0) == _LARGEST_COST:
+        # Rounding went by the dearest action. One that costs more than this whole plan is in no better one.
+        total = sum(action.cost for action in plan)
+        if len(cheaper := [action for action in task.actions if action.cost <= total]) < len(task.actions):
+            return solve(task._replace(actions=cheaper), optimal, context)
     if optimal:
         estimate = (
             f"Estimate what is left by landmarks, as if nothing were undone: at least {inline(first * unit)} at first."
@@ -54,11 +59,11 @@ def solve(task: Task, optimal: bool, context: Context) -> Found:
     else:
         estimate = f"Estimate what is left by a plan in which nothing is undone: {count(first, 'action')} at first."
         order = f"Go on from the state with the least estimate, trying that plan's actions first: {expanded}."
-    return Found(in_a_row(plan[::-1]), [Step(estimate), Step(order)])
+    return Found(in_a_row([action.atom for action in plan[::-1]]), [Step(estimate), Step(order)])
 
 
 def _whole(costs: Sequence[Number]) -> tuple[list[int], Fraction]:
-    """The costs as whole numbers of a unit. Only past eleven digits are they rounded."""
+    """The costs as whole numbers of a unit. Only past twelve digits of the dearest are they rounded."""
     distinct = {Fraction(cost) for cost in set(costs) if cost} or {Fraction(1)}
     unit = Fraction(math.gcd(*(x.numerator for x in distinct)), math.lcm(*(x.denominator for x in distinct)))
     unit = max(unit, max(distinct) / _LARGEST_COST)

@@ -253,6 +253,8 @@ class _Reader:
         fields = {key.word: value for key, value in zip(rest[::2], rest[1::2], strict=True)}
         for key in (key for key in rest[::2] if key.word not in (":parameters", ":precondition", ":effect")):
             raise _beyond(key.word or key.span.text[:30], key)
+        for key in (key for key, value in zip(rest[::2], rest[1::2], strict=True) if fields[key.word] is not value):
+            raise Error(f"this action has `{key.word}` twice", key.span, "join them with `and`")
         empty, costs = Item("", (), name.span), list[Value]()
         bound = self._bound(fields.get(":parameters", empty), {})
         names = {x: Open("variable", (), name.span, own) for x, own, _ in bound}

@@ -28,6 +28,7 @@ class Solver(ABC):
 
     name: str
     status = "exact"
+    varies_facts = False  # whether it needs the rules that would apply if sure facts were false
 
     def __init__(self, ground: Ground, **options: Any) -> None:
         self.ground = ground

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import count
 from pathlib import Path
 
 from pmdsl.core import files, limits
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, Unsupported
-from pmdsl.core.labels import Value, label_of
+from pmdsl.core.labels import Value, is_number, label_of, label_text
 from pmdsl.core.operations import tidy
 from pmdsl.core.terms import Op, Open, Term
 from pmdsl.engines.logic.vocabulary import is_built_in
@@ -22,6 +23,7 @@ from pmdsl.kinds.rules.model import Program, Rule
 _EQUATIONS = {"=": "=", "==": "=", "\\=": "!=", "\\==": "!="}
 _COMPARISONS = {"is": "=", "=:=": "=", "=\\=": "!=", "<": "<", "=<": "<=", ">": ">", ">=": ">="}
 _FUNCTIONS = {"**": "^", "ceiling": "ceil", **{x: x for x in "+ * / ^ mod min max abs floor sqrt exp log".split()}}  # noqa: SIM905
+_WORDS = ("P", "logP", "marginals", "mpe", "goal", "const")
 _CONSTRUCTS = {
     "!": "the cut",
     "->": "if-then-else",
@@ -37,7 +39,8 @@ _CONSTRUCTS = {
 }
 
 
-def read(path: Path, context: Context) -> tuple[Program, list[Value]]:
+def read(path: Path, context: Context) -> tuple[Program, list[Value], list[tuple[Value, Value]]]:
+    """With the evidence, and each query that has a body to select its instances."""
     clauses = []
     for clause in Parser(files.foreign_text(str(path), files.read_bytes(path))).clauses():
         context.check("reading")
@@ -49,7 +52,7 @@ def read(path: Path, context: Context) -> tuple[Program, list[Value]]:
             reader.take(clause)
     if not reader.rules:
         raise Error(f"there is no fact or rule in {path}", hint="is it really ProbLog?")
-    return Program(files.model_name(path), reader.rules, goals=reader.goals), reader.evidence
+    return Program(files.model_name(path), reader.rules, goals=reader.goals), reader.evidence, reader.selected
 
 
 def _beyond(what: str, node: Node) -> Unsupported:
@@ -73,22 +76,34 @@ class _Reader:
         self.evidence: list[Value] = []
         heads = (head.args[1] if head.is_a("::", 2) else head for clause in clauses for head in _split(clause)[0])
         self.defined = {(head.text, len(head.args)) for head in heads}
-        self.arities = Counter(name for name, _ in self.defined)
+        arities, self.renamed = Counter(name for name, _ in self.defined), dict[tuple[str, int], str]()
+        for name, arity in sorted(self.defined):
+            own = f"{name}_{arity}" if arities[name] > 1 else name
+            while (
+                is_built_in(own, True)
+                or own in _WORDS
+                or (own != name and (own in arities or own in self.renamed.values()))
+            ):
+                own += "_"
+            self.renamed[name, arity] = own
+        self.selected: list[tuple[Value, Value]] = []
+        self.spellings: dict[str, Node] = {}
         self.names: dict[object, Term] = {}
-        self.uses: Counter[str] = Counter()
+        self.serials = count()
 
     def take(self, clause: Node) -> None:
-        self.names, self.uses = {}, Counter(_variables(clause))
+        self.names, self.serials = {}, count()
         heads, body = _split(clause)
         if clause.is_a(":-", 1):
             if not clause.args[0].span.text.replace(" ", "").startswith("use_module(library("):
                 raise _beyond("this directive", clause)
         elif heads[0].is_a("query", 1):
             goal = self._formula(heads[0].args[0])
-            self.goals.append(connect("and", [goal, self._formula(body)], clause.span) if body else goal)
+            self.selected += [(goal, self._formula(body))] if body else []
+            self.goals += [] if body else [goal]
         elif heads[0].is_a("evidence", 1) or heads[0].is_a("evidence", 2):
             atom, *truth = heads[0].args
-            if body or self.uses or (truth and truth[0].text not in ("true", "false")):
+            if body or any(_variables(clause)) or (truth and truth[0].text not in ("true", "false")):
                 raise _beyond("evidence that is not one ground atom, true or false,", clause)
             seen = self._formula(atom)
             self.evidence.append(Op("not", [seen], atom.span) if truth and truth[0].text == "false" else seen)
@@ -99,6 +114,8 @@ class _Reader:
         else:
             atoms = tuple(self._head(head.args[1] if head.is_a("::", 2) else head) for head in heads)
             chances = tuple(self._chance(head.args[0]) for head in heads if head.is_a("::", 2))
+            if all(map(is_number, chances)) and 1 < (total := sum(chances)) <= 1.001 and len(chances) > 1:
+                chances = tuple(chance / total for chance in chances)
             self.rules.append(Rule(atoms, chances, self._formula(body) if body else True, clause.span))
 
     def _head(self, node: Node) -> Term:
@@ -122,8 +139,7 @@ class _Reader:
         return self._number(node)
 
     def _atom(self, node: Node) -> Term:
-        name = f"{node.text}_{len(node.args)}" if self.arities[node.text] > 1 else node.text
-        name += "_" * (is_built_in(name, True) or name in ("P", "logP", "marginals", "mpe", "goal", "const"))
+        name = self.renamed.get((node.text, len(node.args)), node.text)
         return Open("symbol", [self._thing(arg) for arg in node.args], node.span, name)
 
     def _formula(self, node: Node) -> Value:
@@ -139,6 +155,8 @@ class _Reader:
         if name in ("true", "fail", "false") and not args:
             return name == "true"
         if name in _EQUATIONS and len(args) == 2:
+            if name != "=" and any(variable not in self.names for variable in _variables(node)):
+                raise _beyond(f"`{name}` on a variable that has no value yet", node)
             return combine(_EQUATIONS[name], [self._thing(arg) for arg in args], span)
         if name in _COMPARISONS and len(args) == 2:
             return combine(_COMPARISONS[name], [self._number(arg) for arg in args], span)
@@ -152,21 +170,26 @@ class _Reader:
         return self._atom(node)
 
     def _denial(self, node: Node) -> Value:
-        """A variable that stands only here means that there is none."""
-        own = [x for x, uses in Counter(_variables(node)).items() if uses == self.uses[x] or x == "_"]
-        before = set(self.names)
-        formula = self._formula(node)
-        new = [key for key in self.names if key not in before and (key in own or not isinstance(key, str))]
-        bound = [(name.keys, None) for key in new if isinstance(name := self.names[key], Op) and name.op == "symbol"]
+        """Prolog goes from left to right, so a variable that is first met here means that there is none."""
+        before, formula = dict(self.names), self._formula(node)
+        bound = [(name.keys, None) for key, name in self.names.items() if key not in before and isinstance(name, Op)]
         if bound and isinstance(formula, Term):
             formula = Open("exists", [_quantified(formula, dict(bound))], node.span, bound)
-            self.names.update({key: Open("variable", ()) for key in new})
+        self.names = before
         return combine("not", [formula], node.span)
 
     def _thing(self, node: Node) -> Value:
         if node.kind == "variable":
-            key, place = object() if node.text == "_" else node.text, len(self.names)
-            return self.names.setdefault(key, Open("symbol", (), node.span, f"{'xyzuvw'[place % 6]}{place // 6 or ''}"))
+            if (key := object() if node.text == "_" else node.text) not in self.names:
+                turn, place = divmod(next(self.serials), 6)
+                self.names[key] = Open("symbol", (), node.span, f"{'xyzuvw'[place]}{turn or ''}")
+            return self.names[key]
+        first = self.spellings.setdefault(label_text(constant := self._constant(node)), node)
+        if _sort(first) != _sort(node):
+            raise _beyond(f"telling `{node.span.text}` from `{first.span.text}`", node)
+        return constant
+
+    def _constant(self, node: Node) -> Value:
         if node.kind == "list":
             raise _beyond("a list", node)
         if node.kind == "number" or (node.is_a("-", 1) and node.args[0].kind == "number"):
@@ -189,6 +212,11 @@ class _Reader:
         if node.text not in _FUNCTIONS or not args:
             raise _beyond(f"`{node.span.text[:40]}` as a number", node)
         return combine(_FUNCTIONS[node.text], args, node.span)
+
+
+def _sort(constant: Node) -> str:
+    text = constant.span.text.strip("()- ")
+    return "string" if text[0] == '"' else "atom" if not text[0].isdigit() else "integer" if text.isdigit() else "float"
 
 
 def _quantified(term: Value, names: dict[str, None]) -> Value:

@@ -1,0 +1,1 @@
+"""Small neural networks in NumPy, for the learners that scikit-learn lacks."""

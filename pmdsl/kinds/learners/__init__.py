@@ -1,0 +1,1 @@
+"""The classic learners: classifiers, regression, clusters and components."""
