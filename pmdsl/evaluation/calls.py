@@ -103,7 +103,7 @@ def _no_function(evaluator: Evaluator, callee: tree.Name, scope: Scope) -> Excep
     if current and name in current.stand_ins:
         error.hint = f"in this kind of model, ask `{current.queries[current.stand_ins[name]].usage}`"
     elif current and (name in current.vocabulary.symbols or (current.vocabulary.symbols and name[0].isupper())):
-        error.hint = "to ask whether a sentence follows, write `entails(…)`; to add it, `observe …`"
+        error.hint = current.how_to_ask
     return error
 
 

@@ -71,6 +71,7 @@ class Model(ABC):
     queries: ClassVar[Mapping[str, Query]]
     stand_ins: ClassVar[Mapping[str, str]] = {}  # for a query of another kind, the one that does its job here
     retracted_role: ClassVar[str] = "Variable"
+    how_to_ask: ClassVar[str | None] = None  # the hint when one of its symbols is typed as if it were a query
     description = "a model"
 
     def __init_subclass__(cls) -> None:

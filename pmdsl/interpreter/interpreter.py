@@ -82,10 +82,11 @@ class Interpreter:
         return self.model()
 
     def model(self, name: str | None = None) -> Model:
-        """The model of this name, or the current one."""
+        """The model of this name, or the current one, or else the last that a `let` named."""
         if name is not None and name not in self.models:
             raise unknown("model", name, self.models)
-        if (model := self.current if name is None else self.models[name]) is None:
+        last = self.current or next(reversed(self.models.values()), None)
+        if (model := last if name is None else self.models[name]) is None:
             raise Error("there is no model here", hint="define one with `bayes Name { … }`")
         return model
 
@@ -249,7 +250,9 @@ class Interpreter:
     def _change_evidence(self, statement: tree.Directive, scope: Scope) -> None:
         if self.current is None and self._has_lost_model:
             raise Skipped
-        model, evaluator = self.model(), self._evaluator()
+        if self.current is None:
+            raise Error("there is no model here", hint="define one with `bayes Name { … }`")
+        model, evaluator = self.current, self._evaluator()
         role = "Formula" if statement.word == "observe" else model.retracted_role
         with evaluator.inside(model.vocabulary):
             args = calls.bind(evaluator, Parameter("", role, True, True), statement.args, scope)

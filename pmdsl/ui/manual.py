@@ -11,7 +11,8 @@ from pmdsl.core.context import Context
 from pmdsl.core.errors import unknown
 from pmdsl.core.registry import KINDS
 from pmdsl.evaluation.functions import BUILTINS
-from pmdsl.evaluation.model import Model
+from pmdsl.evaluation.model import Backend, Model
+from pmdsl.evaluation.query import Query
 
 _WIDEST_NAME = 44
 
@@ -107,8 +108,11 @@ Define a model, then ask it:
 
 def page(topic: str, commands: Sequence[tuple[str, str]], current: Model | None) -> list[str]:
     kinds: list[type[Model]] = [type(current)] if current else [kind.load() for kind in KINDS.values()]
-    queries = {name: query for kind in kinds for name, query in kind.queries.items()}
-    backends = {name: backend for kind in kinds for name, backend in kind.backends.items()}
+    queries: dict[str, Query] = {}
+    backends: dict[str, Backend] = {}
+    for kind in kinds:
+        queries |= {name: query for name, query in kind.queries.items() if name not in queries}
+        backends |= {name: backend for name, backend in kind.backends.items() if name not in backends}
     functions = {name: (builtin.usage, builtin.summary) for name, builtin in BUILTINS.items() if builtin.summary}
     sections = {
         "queries": [(query.usage, query.summary) for query in queries.values()],
@@ -126,10 +130,11 @@ def page(topic: str, commands: Sequence[tuple[str, str]], current: Model | None)
     if topic in sections:
         return _listed(sections[topic])
     # The functions that need no model, and their methods, are at hand whatever the model.
-    for kind in (kind for kind in KINDS.values() if kind.functions and topic not in {*queries, *backends, *STATEMENTS}):
-        blank = kind.load().blank(Context())
-        queries |= {name: blank.queries[name] for name in kind.functions}
-        backends = {**blank.backends, **backends} if type(blank) is not kind.load() else backends
+    for own in (own for own in KINDS.values() if own.functions and topic not in {*queries, *backends, *STATEMENTS}):
+        blank = own.load().blank(Context())
+        queries |= {name: blank.queries[name] for name in own.functions}
+        has_methods = type(blank) is not own.load() or own.name in own.functions
+        backends = {**blank.backends, **backends} if has_methods else backends
     if topic in queries:
         return [queries[topic].usage, f"  {queries[topic].summary}", f"  It gives {queries[topic].shape}."]
     if topic in backends:

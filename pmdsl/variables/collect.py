@@ -14,7 +14,7 @@ from pmdsl.core.source import Span
 from pmdsl.evaluation import definitions
 from pmdsl.evaluation.evaluator import Evaluator
 from pmdsl.evaluation.findings import Findings
-from pmdsl.evaluation.scope import Binding, Overrides, Scope
+from pmdsl.evaluation.scope import Binding, Overrides, Scope, Vocabulary
 from pmdsl.syntax import tree, words
 from pmdsl.variables.tables import Condition, Entry
 
@@ -53,6 +53,19 @@ class Collector:
                 self.findings.doubt_line(statement.span)
                 if declared := re.match(r"\s*var\b([^:]*)", statement.span.source.line(statement.span.line).text):
                     self.undeclarable.update(re.findall(r"\w+", declared[1]))
+
+    def gathered(self, block: tree.Model, scope: Scope) -> Scope:
+        """Run a block in which no name is yet a variable or a symbol, and give its own names."""
+        constants = Scope(parent=scope)
+        with self.evaluator.inside(Vocabulary({})):
+            self.run(block.body, constants)
+        return constants
+
+    def work_out_lets(self) -> None:
+        """So that even one that nothing uses reports its errors."""
+        for binding in self.lets:
+            with self.findings.at(binding.span):
+                binding.get()
 
     def take(self, statement: tree.Statement, scope: Scope) -> None:
         match statement:

@@ -67,9 +67,7 @@ class Lowering:
                 self.attempt(name)
         for name in self.drafts:
             self._resolve(name)
-        for binding in self.collector.lets:
-            with self.findings.at(binding.span):
-                binding.get()
+        self.collector.work_out_lets()
         weights = []
         for conditions, statement, scope in self.collector.weights:
             with self.findings.at(statement.span):

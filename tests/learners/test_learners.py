@@ -101,7 +101,7 @@ def test_what_a_row_lacks_or_misspells_is_said():
         ('classifier(t, target: "y").cross_validate(folds: 7)', "cannot make 7 folds"),
         ('classifier({x: [1, 2], y: [a, a]}, target: "y")', "only one value"),
         ('classifier({x: [a, a, b], y: [yes, no, no]}, target: "y") using version_space', "empty at row 2"),
-        ('regression(t, target: "y")', "holds numbers"),
+        ('regression(t, target: "y")', "holds labels, not numbers"),
         ("clusters(t, k: 7)", "cannot make 7 groups"),
         ("clusters(t) using kmeans", "needs `k`"),
         ("clusters(t) using hopfield", "on or off"),
@@ -137,3 +137,53 @@ def test_a_long_fit_stops_at_the_time_limit(cli):
     rows = "{x: [sin(n) for n in 1..3000], y: [cos(n * n) for n in 1..3000]}"
     done = cli("run", "-e", f'regression({rows}, target: "y") using mlp(hidden: [900, 900])', "--timeout", "2")
     assert done.returncode == 3 and "time limit" in done.stderr
+
+
+def test_a_tree_keeps_small_differences_beside_an_outlier():
+    for x in ([*range(1, 20), 1e15], [1e-9 * n for n in range(20)], [*range(1, 20), 1e100]):
+        truths = [n >= 7 for n in range(20)]
+        assert pmdsl.classifier({"x": x, "y": truths}, target="y", using="tree").predict({"x": x}).value == truths
+
+
+@pytest.mark.parametrize("name", ["index", "Row", "no", "n"])
+def test_a_row_number_does_not_give_a_sorted_target_away(name):
+    rows = {name: range(1, 61), "noise": np.random.default_rng(0).normal(size=60), "y": ["a"] * 30 + ["b"] * 30}
+    answer = pmdsl.classifier(pd.DataFrame(rows), target="y", using="tree").cross_validate()
+    assert answer.value["accuracy"] < 0.75
+    assert answer.notes == [f"`{name}` is left out, as it numbers the rows"]
+
+
+def test_a_row_of_a_frame_is_read_by_name():
+    rows = pd.DataFrame({"a": [1.0, 2, 3, 5], "b": [7.0, 1, 4, 4]})
+    model = pmdsl.regression(rows.assign(y=10 * rows.a + rows.b), target="y")
+    assert model.predict(rows[["b", "a"]].iloc[0]).value == pytest.approx(17)
+
+
+def test_one_column_takes_a_list_of_cases():
+    model = pmdsl.regression({"x": [1, 2, 3], "y": [2, 4, 6]}, target="y")
+    assert model.predict([4, 5]).value == pytest.approx([8, 10])
+
+
+def test_silhouettes_match_scikit_learn_in_any_order_and_in_small_folds():
+    from sklearn.metrics import silhouette_score
+
+    x = np.random.default_rng(0).normal(size=(3000, 2)) + np.tile([[0], [10]], (1500, 1))
+    for rows, tolerance in ((x[:12], 1e-9), (x, 0.01)):
+        model = pmdsl.clusters(rows, k=2)
+        expected = silhouette_score(rows, model.predict(rows).value)
+        assert model.score(rows).value["silhouette"] == pytest.approx(expected, abs=tolerance)
+        assert model.cross_validate().value["silhouette"] == pytest.approx(expected, abs=0.02)
+
+
+def test_naive_bayes_reads_a_few_different_numbers_as_a_quantity():
+    rows = {"age": [21, 25, 23, 61, 66, 70], "y": ["young"] * 3 + ["old"] * 3}
+    assert pmdsl.classifier(rows, target="y", using="naive_bayes").predict({"age": [22, 64]}).value == ["young", "old"]
+
+
+def test_a_constant_target_is_fully_explained():
+    rows = {"x": [1, 2, 3], "y": [0.1] * 3}
+    assert pmdsl.regression(rows, target="y").score(rows).value["r2"] == 1
+
+
+def test_a_file_that_only_names_a_learner_loads_as_it():
+    assert pmdsl.loads(SMALL + 'let M = classifier(t, target: "y")').predict(["red", 1]).value == "no"

@@ -36,6 +36,11 @@ def value_of(text: str) -> Value:
     return text if label_text(number) != text else number.numerator if number.denominator == 1 else number
 
 
+def could_be_misspelt(constant: str) -> bool:
+    """Numbers and truths need no declaration."""
+    return type(value_of(constant)) is str and constant not in ("", "_", "true", "false")
+
+
 def constant_of(value: Value) -> Constant:
     if not isinstance(value, str | bool) and not is_number(value):
         raise Error(f"expected a thing, and this is {describe(value)}")

@@ -26,7 +26,7 @@ class Clause(NamedTuple):
 
 
 def is_hidden(atom: Atom) -> bool:
-    return bool(atom[0][0] == HIDDEN)
+    return bool(atom[0].startswith(HIDDEN))
 
 
 def hidden_atom(variables: Iterable[str]) -> Atom:
@@ -39,6 +39,8 @@ def written_name(variable: str) -> str:
 
 def clauses(heads: Iterable[tuple[Atom, Any]], body: Formula, kept: Collection[str], source: Any) -> list[Clause]:
     """Clauses for each head and its own source, in which the variables `kept` get values, and those that they need."""
+    if body is False:
+        return []
     maker = _Maker(source)
     heads = list(heads)
     can_split = type(body) is tuple and body[0] == "or" and all(name in head for name in kept for head, _ in heads)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pmdsl.core.labels import Domain, Value, label_text
 from pmdsl.core.source import NOWHERE
-from pmdsl.core.terms import Op
+from pmdsl.core.terms import Op, is_op
 from pmdsl.engines.logic.ground import needs_declaring
 from pmdsl.engines.logic.vocabulary import is_built_in
 from pmdsl.evaluation.scope import Scope
@@ -56,10 +56,13 @@ def parts_of(terms: Iterable[Value]) -> Iterator[Op]:
 class Speller(spell.Speller):
     """It names sets by their types, and leaves the quotes off a constant where none of the `terms` has that name."""
 
-    def __init__(self, things: Things, terms: Iterable[Value], parameters: Collection[str] = ()) -> None:
+    def __init__(self, things: Things, terms: Sequence[Value], parameters: Collection[str] = ()) -> None:
         taken = {*things.types, *parameters}
         for part in parts_of(terms):
             taken.update(dict(part.keys) if part.op in ("forall", "exists") else ())
+            taken.update([part.keys] if part.op == "symbol" and part.args else ())
+        for term in terms:
+            taken.update([term.keys] if is_op(term, "symbol") else ())
         super().__init__(taken)
         self._types = {labels: name for name, labels in things.types.items()}
         self._declared = set(things.names())

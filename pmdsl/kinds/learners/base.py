@@ -114,7 +114,7 @@ class Learner(Model):
             raise Error("a saved learner does not keep how it was learned", hint="`source()` shows its numbers")
         facts = {"method": self.learned.recipe.method, "rows": len(self._trainer.truths), **self._result.facts}
         answer = Answer(Record.of(facts), derivation=Told(self, self.origin, self._result.curve))
-        answer.notes = self._trainer.notes
+        answer.notes = [note for note in self._trainer.notes if note not in self.caveats]
         return answer
 
     @classmethod
@@ -216,7 +216,8 @@ class Learner(Model):
         trainer = Trainer(table, Recipe(self.kind, method, target, k, *lists, chosen), self.context)  # type: ignore[call-arg,arg-type]
         learned, result = trainer.learn()
         made = type(self)(learned, self.context)
-        made._trainer, made._result, made.caveats, made.scope = trainer, result, result.caveats, self.scope
+        made._trainer, made._result, made.scope = trainer, result, self.scope
+        made.caveats = [*trainer.left_out, *result.caveats]
         return made
 
     @property

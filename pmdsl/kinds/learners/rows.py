@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -24,7 +25,10 @@ from pmdsl.variables.words import Bags, distinct_texts, words_in
 Columns = Mapping[str, Series]
 
 _MOST_WORDS = 2000
-_FEW_ROWS = 10
+_FEW_ROWS, _LONG_RUN = 10, 20
+_ROW_NAME = re.compile(
+    r"(?i)|#|unnamed.*|index|idx|no\.?|nr\.?|(row|record|case|serial)[ _]?(no\.?|nr|num|number|names)?"
+)
 
 
 def table_of(data: Any, names: Sequence[str] = ()) -> dict[str, Series]:
@@ -51,6 +55,8 @@ def table_of(data: Any, names: Sequence[str] = ()) -> dict[str, Series]:
 
 def cases_of(data: Any, names: Sequence[str], target: str | None) -> tuple[dict[str, Series], bool]:
     """The table to predict for, and whether it was one row: a record, a list, or the text of the only column."""
+    if hasattr(data, "to_dict") and np.ndim(data) == 1 and set(map(str, data.index)) & set(names):
+        data = data.to_dict()  # one row of a DataFrame
     data = data if isinstance(data, np.ndarray) and data.ndim == 2 else data_from_python(data)
     if isinstance(data, Record) and not any(isinstance(cell, tuple | range | Series) for cell in data.values):
         known = Domain((*names, *filter(None, [target])))
@@ -59,6 +65,8 @@ def cases_of(data: Any, names: Sequence[str], target: str | None) -> tuple[dict[
         return table_of((data,)), True
     data = (data,) if isinstance(data, str) or is_number(data) else data
     is_one = isinstance(data, tuple | Series) and len(data) > 0 and not isinstance(data[0], tuple | Series | Record)
+    if is_one and len(names) == 1 < len(data):
+        return table_of(Record.of({names[0]: data})), False
     return table_of((data,) if is_one else data, names), is_one
 
 
@@ -103,6 +111,16 @@ def numbers_of(name: str, column: Series) -> Floats:
     return floats_of(flags)
 
 
+def _numbers_the_rows(name: str, column: Series, by_values: bool) -> bool:
+    """In a sorted table such a column gives the target away. But 1, 2, 3 and so on may be a regression's x."""
+    if len(column) <= _FEW_ROWS:
+        return False
+    if ID_NAME.search(name) or _ROW_NAME.fullmatch(name):
+        return len(np.unique(column.cells)) == len(column)
+    numbers = numbers_of(name, column) if by_values and number_in(column[0]) in (0, 1) else None
+    return numbers is not None and len(numbers) > _LONG_RUN and bool((np.diff(numbers) == 1).all())
+
+
 def kinds_of(columns: Columns, recipe: Recipe, are_labels: bool) -> tuple[list[Column], list[str]]:
     """What each column is, and notes on those left out. With `are_labels`, even numbers and flags are plain labels."""
     found, notes = [], []
@@ -111,13 +129,15 @@ def kinds_of(columns: Columns, recipe: Recipe, are_labels: bool) -> tuple[list[C
             continue
         if name in recipe.text:
             found.append(Column(name, "words"))
+        elif column[0] is None and all(cell is None for cell in column):
+            notes.append(f"`{name}` is left out, as it is empty")
         elif is_numeric(column) and name not in recipe.labels and not are_labels:
-            is_named = ID_NAME.search(name) or not name or name.startswith("Unnamed")
-            is_id = is_named and len(np.unique(column.cells)) == len(column) > _FEW_ROWS
-            notes += [f"`{name}` is left out, as it numbers the rows"] * bool(is_id)
+            is_id = _numbers_the_rows(name, column, recipe.task != "regression" and len(columns) > 2)
+            notes += [f"`{name}` is left out, as it numbers the rows"] * is_id
             found += [Column(name, "number")] * (not is_id)
         elif isinstance(domain := domain_of(name, column, name in recipe.labels), str):
-            notes.append(f"`{name}` is left out, as {domain}")
+            hint = "; list it in `text` to use its words, or in `labels`" * ("different" in domain)
+            notes.append(f"`{name}` is left out, as {domain}{hint}")
         else:
             labels = (False, True) if domain.is_boolean else domain.labels
             is_flag = len(labels) == 2 and not are_labels and codes_of(column, labels)[0].min() >= 0

@@ -11,7 +11,7 @@ import numpy as np
 from pmdsl.core.arrays import Array, Floats, Ints
 from pmdsl.core.context import Context
 from pmdsl.core.errors import Error, Unsupported, count
-from pmdsl.core.labels import Domain, Value
+from pmdsl.core.labels import Domain, Value, is_number, number_in
 from pmdsl.core.shapes import Step
 from pmdsl.kinds.bayes.learning.structure import heading
 from pmdsl.kinds.bayes.learning.validate import Judged, dealt
@@ -33,6 +33,7 @@ class Verdict(NamedTuple):
 
     truths: Array
     guesses: Array
+    beside: tuple[Floats, Ints] | None = None  # the rows that made the clusters, where these were held out
 
 
 class Trainer:
@@ -48,12 +49,12 @@ class Trainer:
             if not is_known.all():
                 self.notes.append(f"left out for having no `{recipe.target}`: {count(int((~is_known).sum()), 'row')}")
                 table, self.truths = _taken(table, np.flatnonzero(is_known)), self.truths[is_known]
-        self.table = table
+        self.table, self.left_out = table, list[str]()
         if recipe.method == "hopfield":
             self.kinds = [Column(name, "labels") for name in table if name not in recipe.ignore]
         else:
-            self.kinds, notes = kinds_of(table, recipe, recipe.method == "version_space")
-            self.notes += notes
+            self.kinds, self.left_out = kinds_of(table, recipe, recipe.method == "version_space")
+            self.notes += self.left_out
 
     def learn(self, rows: Ints | None = None) -> tuple[Learned, Result]:
         table, truths = (self.table, self.truths) if rows is None else (_taken(self.table, rows), self.truths[rows])
@@ -79,11 +80,15 @@ class Trainer:
         for fold in range(folds):
             self.context.check("cross-validating", fold / folds)
             learned, held = self.learn(np.flatnonzero(fold_of != fold))[0], np.flatnonzero(fold_of == fold)
-            truths, guesses = judged(
+            truths, guesses, _ = judged(
                 learned, Rows(_taken(self.table, held), learned.columns, self.context), self.truths[held]
             )
             places = np.array([*map(known.find, learned.classes), -1])
-            verdicts.append(Verdict(truths, places[guesses] if self.classes else guesses))
+            beside = None
+            if self.recipe.task == "clusters":
+                rest = Rows(_taken(self.table, np.flatnonzero(fold_of != fold)), learned.columns, self.context)
+                beside = judged(learned, rest, truths)[:2]
+            verdicts.append(Verdict(truths, places[guesses] if self.classes else guesses, beside))
         facts, steps = facts_of(Learned(self.recipe, (), self.classes), verdicts)
         told = (
             f"Deal the {count(len(fold_of), 'row')} into {folds:,} folds. Prepare and learn from all but one, in turn."
@@ -123,6 +128,10 @@ def truths_of(table: Columns, learned: Learned) -> tuple[Array, Array]:
         codes = np.minimum(codes_of(column, [*learned.classes, *others])[0], len(learned.classes))
         truths, is_known = codes, codes >= 0
     else:
+        if not any(is_number(number_in(x)) or isinstance(x, bool) for x in column.labels or [0]) and any(
+            column.labels or ()
+        ):
+            raise Error(f"`{learned.recipe.target}` holds labels, not numbers", hint="to predict one, use `classifier`")
         truths = numbers_of(learned.recipe.target or "", column)
         is_known = ~np.isnan(truths)
         if not np.abs(truths[is_known]).max(initial=0) < 1e150:
@@ -149,24 +158,36 @@ def facts_of(learned: Learned, verdicts: Sequence[Verdict]) -> tuple[dict[str, V
         return {"silhouette": float(np.concatenate([_silhouettes(*x) for x in verdicts]).mean()), "rows": rows}, [
             Step(told)
         ]
-    truths, guesses = map(np.concatenate, zip(*verdicts, strict=True))
+    truths, guesses = map(np.concatenate, zip(*(verdict[:2] for verdict in verdicts), strict=True))
     if task == "components":
         told = "`explained` is the share of the rows' variance that lies along the components."
         return {"explained": float(guesses.sum() / truths.sum()) if truths.any() else 1.0, "rows": rows}, [Step(told)]
     if task == "regression":
         error, variance = float(np.mean((truths - guesses) ** 2)), float(truths.var())
         told = "`r2` is the share of the target's variance that is explained, and `rmse` the root mean squared error."
-        return {"r2": 1 - error / variance if variance else float(error == 0), "rmse": error**0.5, "rows": rows}, [
-            Step(told)
-        ]
+        rounding = (1e-12 * float(np.abs(truths).max())) ** 2
+        r2 = 1 - error / variance if variance > rounding else float(error <= rounding)
+        return {"r2": r2, "rmse": error**0.5, "rows": rows}, [Step(told)]
     judgement = Judged(np.zeros(rows), truths, guesses)
     facts = {name: fact for name, fact in judgement.facts().items() if name != "logP"}
     told = "`accuracy` is the share of rows that are right, and `baseline` that of the commonest label."
     return facts, [Step(told), *judgement.confusion(learned.recipe.target or "", Domain(tuple(learned.classes)))]
 
 
-def _silhouettes(matrix: Floats, groups: Ints) -> Floats:
-    matrix, groups = (own[:: len(matrix) // _MOST_COMPARED + 1] for own in (matrix, groups))
-    if not 1 < len(np.unique(groups)) < len(groups):
-        return np.zeros(len(groups))
-    return np.asarray(sklearn("metrics").silhouette_samples(matrix, groups))
+def _sampled(matrix: Floats, groups: Ints) -> tuple[Floats, Ints]:
+    chosen = np.random.default_rng(0).permutation(len(groups))[:_MOST_COMPARED]
+    return matrix[chosen], groups[chosen]
+
+
+def _silhouettes(matrix: Floats, groups: Ints, beside: tuple[Floats, Ints] | None) -> Floats:
+    """A row with no other in its cluster scores 0, and so do all when there is one cluster."""
+    matrix, groups = _sampled(matrix, groups)
+    others, their_groups = _sampled(*beside) if beside else (matrix, groups)
+    members = (their_groups[:, None] == (names := np.unique(their_groups))).astype(np.float64)
+    is_own, middle = groups[:, None] == names, others.mean(0)
+    sizes = members.sum(0) - is_own * (beside is None)
+    distances = sklearn("metrics").pairwise_distances(matrix - middle, others - middle if beside else None)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        means = distances @ members / sizes
+        own, nearest = (np.where(where, means, np.inf).min(1) for where in (is_own, ~is_own))
+        return np.asarray(np.nan_to_num((nearest - own) / np.maximum(nearest, own)))

@@ -11,7 +11,7 @@ from pmdsl.engines.logic.vocabulary import QUERY_WORDS, OpenVocabulary
 from pmdsl.evaluation import asking, definitions
 from pmdsl.evaluation.evaluator import Evaluator
 from pmdsl.evaluation.findings import Findings
-from pmdsl.evaluation.scope import Overrides, Scope, Vocabulary
+from pmdsl.evaluation.scope import Overrides, Scope
 from pmdsl.kinds.logic.model import Sentence, Theory
 from pmdsl.syntax import tree
 from pmdsl.variables.collect import Collector
@@ -47,16 +47,13 @@ class _Collector(Collector):
 def lower(
     block: tree.Model, scope: Scope, overrides: Overrides, evaluator: Evaluator, findings: Findings
 ) -> tuple[Theory, Scope]:
-    constants, collector = Scope(parent=scope), _Collector(overrides, evaluator, findings)
-    with evaluator.inside(Vocabulary({})):
-        collector.run(block.body, constants)
+    collector = _Collector(overrides, evaluator, findings)
+    constants = collector.gathered(block, scope)
     domains = {name: draft.declared for name, draft in collector.drafts.items() if draft.declared}
     grounder = Grounder(domains, {}, (), "part", evaluator.context)
     sentences = []
     with evaluator.inside(OpenVocabulary(domains)):
-        for binding in collector.lets:
-            with findings.at(binding.span):
-                binding.get()
+        collector.work_out_lets()
         for role, node, own in collector.sentences if not collector.undeclarable else ():
             if not findings.is_full:
                 with findings.at(node.span):

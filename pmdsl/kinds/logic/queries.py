@@ -45,6 +45,7 @@ class KnowledgeBase(Symbolic):
 
     kind = "logic"
     backends = BACKENDS
+    how_to_ask = "to ask whether a sentence follows, write `entails(…)`; to add it, `observe …`"
 
     def __init__(self, theory: Theory, context: Context, constants: Scope | None = None) -> None:
         super().__init__(theory.name, context)

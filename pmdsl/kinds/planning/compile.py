@@ -19,10 +19,10 @@ from pmdsl.engines.logic.closed import (
     Computed,
     Constant,
     atom_text,
+    could_be_misspelt,
     instance,
     is_built_in,
     stranger,
-    value_of,
 )
 from pmdsl.engines.logic.formulas import Formula, atoms_in, free_variables, has_quantifier
 from pmdsl.engines.logic.terms import Atom, variables_in
@@ -172,7 +172,7 @@ class Compiled:
         if not self.problem.things.types:
             declared |= dict.fromkeys(thing[0] for atom in (*self.facts, *self.unknown) for thing in atom[1:])
         for name, span in self.grounder.mentions.items() if self.problem.things.types or parameters else ():
-            if name not in declared and type(value_of(name)) is str:
+            if name not in declared and could_be_misspelt(name):
                 yield stranger(name, [*declared, *parameters], span, "put it in a `type`, or declare it `const`")
         used = {pattern[0] for operator in self.operators.values() for _, pattern in operator.shares["uses"]}
         for operator in self.operators.values():

@@ -55,14 +55,11 @@ class _Collector(Collector):
 def lower(
     block: tree.Model, scope: Scope, overrides: Overrides, evaluator: Evaluator, findings: Findings
 ) -> tuple[Problem, Scope]:
-    constants, collector = Scope(parent=scope), _Collector(overrides, evaluator, findings)
-    with evaluator.inside(Vocabulary({})):
-        collector.run(block.body, constants)
+    collector = _Collector(overrides, evaluator, findings)
+    constants = collector.gathered(block, scope)
     found: dict[str, list[Any]] = {word: [] for word in ("action", "start", "unknown", "goal", "resource", "task")}
     with evaluator.inside(OpenVocabulary({})):
-        for binding in collector.lets:
-            with findings.at(binding.span):
-                binding.get()
+        collector.work_out_lets()
         for node, own in collector.waiting:
             failures = findings.failures
             with findings.at(node.span):

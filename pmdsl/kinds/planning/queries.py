@@ -51,6 +51,7 @@ class Planning(Model):
 
     kind = "planning"
     backends = BACKENDS
+    how_to_ask = "to try some actions, write `check([…])`"
 
     def __init__(self, compiled: Compiled, context: Context, constants: Scope | None = None) -> None:
         super().__init__(compiled.problem.name, context)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from pmdsl.core.labels import Value
 from pmdsl.core.source import NOWHERE
@@ -16,7 +16,7 @@ _ON_A_LINE = 4
 
 
 def statements(problem: Problem) -> list[tree.Statement]:
-    speller, written = Speller(problem.things, [problem.goal, *problem.start]), problem.things.statements()
+    speller, written = _speller(problem), problem.things.statements()
     for amount, resource in problem.resources:
         written.append(tree.Declaration(NOWHERE, "resource", [speller.value(resource)], [spell.number(amount)]))
     written += [_action(schema, problem) for schema in problem.schemas]
@@ -25,6 +25,11 @@ def statements(problem: Problem) -> list[tree.Statement]:
     for word, terms in (("start", problem.start), ("goal", goals), ("task", problem.tasks)):
         written += [tree.Directive(NOWHERE, word, line) for line in _lines(terms, speller)]
     return written
+
+
+def _speller(problem: Problem, parameters: Collection[str] = ()) -> Speller:
+    actions = (x for own in problem.schemas for x in (own.require, own.effect, *(way.when for way in own.refinements)))
+    return Speller(problem.things, [problem.goal, *problem.start, *problem.unknown, *actions], parameters)
 
 
 def _conjuncts(term: Value) -> Sequence[Value]:
@@ -48,9 +53,8 @@ def _spelt_effect(effect: Value) -> Value:
 
 
 def _action(schema: Schema, problem: Problem) -> tree.Statement:
-    whens = (refinement.when for refinement in schema.refinements)
     speller, body = (
-        Speller(problem.things, [schema.require, schema.effect, *whens], schema.parameters),
+        _speller(problem, schema.parameters),
         list[tree.Node](),
     )
 

@@ -15,7 +15,7 @@ from pmdsl.core.source import Span
 from pmdsl.core.terms import is_op
 from pmdsl.core.text import inline
 from pmdsl.engines.logic import datalog
-from pmdsl.engines.logic.closed import Among, ClosedGrounder, Computed, Constant, instance, stranger, value_of
+from pmdsl.engines.logic.closed import Among, ClosedGrounder, Computed, Constant, could_be_misspelt, instance, stranger
 from pmdsl.engines.logic.datalog import Clause
 from pmdsl.engines.logic.formulas import free_variables
 from pmdsl.engines.logic.modes import Modes, Unbound
@@ -78,7 +78,7 @@ class Compiled:
             with findings.at(getattr(goal, "span", None)):
                 self.grounder.open(goal)
         if is_foreign:
-            named = [x for x in self.grounder.mentions if x not in self.constants and type(value_of(x)) is str]
+            named = [x for x in self.grounder.mentions if x not in self.constants and could_be_misspelt(x)]
             self.constants.update(named)
             self.program = program._replace(
                 things=program.things._replace(constants=[*program.things.constants, *named])
@@ -94,7 +94,7 @@ class Compiled:
             if use.is_predicate and name not in self.predicates and name != EQUALS
         ]
         for name, span in grounder.mentions.items():
-            if name not in self.constants and type(value_of(name)) is str:
+            if name not in self.constants and could_be_misspelt(name):
                 errors.append(
                     stranger(
                         name,
@@ -153,7 +153,7 @@ class Compiled:
                 places[atom[0], place].add(atom[place][0])
         errors: list[Error] = []
         for names in places.values():
-            strays = sorted(name for name in names - declared if type(value_of(name)) is str)
+            strays = sorted(name for name in names - declared if could_be_misspelt(name))
             for name in strays if len(strays) <= min(len(names) // 2, 20) else ():
                 if close := nearest(name, declared):
                     hint = f"did you mean `{close}`? If not, add it to a type, or declare it `const`"

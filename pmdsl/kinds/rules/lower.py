@@ -12,7 +12,7 @@ from pmdsl.engines.logic.vocabulary import OpenVocabulary
 from pmdsl.evaluation import definitions
 from pmdsl.evaluation.evaluator import Evaluator
 from pmdsl.evaluation.findings import Findings
-from pmdsl.evaluation.scope import Overrides, Scope, Vocabulary
+from pmdsl.evaluation.scope import Overrides, Scope
 from pmdsl.kinds.rules.model import Program, Rule
 from pmdsl.syntax import tree
 from pmdsl.variables.collect import Collector
@@ -51,14 +51,11 @@ class _Collector(Collector):
 def lower(
     block: tree.Model, scope: Scope, overrides: Overrides, evaluator: Evaluator, findings: Findings
 ) -> tuple[Program, Scope]:
-    constants, collector = Scope(parent=scope), _Collector(overrides, evaluator, findings)
-    with evaluator.inside(Vocabulary({})):
-        collector.run(block.body, constants)
+    collector = _Collector(overrides, evaluator, findings)
+    constants = collector.gathered(block, scope)
     rules, goals = [], []
     with evaluator.inside(OpenVocabulary({})):
-        for binding in collector.lets:
-            with findings.at(binding.span):
-                binding.get()
+        collector.work_out_lets()
         for node, own in collector.waiting:
             if findings.is_full:
                 break

@@ -47,6 +47,7 @@ class Rules(Symbolic):
 
     kind = "rules"
     backends = BACKENDS
+    how_to_ask = "to ask about an atom, write `P(…)`, or with a variable in it `marginals(…)` or `ask(…)`"
     stand_ins = dict.fromkeys(("entails", "prove", "posterior"), "P")
 
     def __init__(self, compiled: Compiled, context: Context, constants: Scope | None = None) -> None:

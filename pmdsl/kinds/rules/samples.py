@@ -45,7 +45,7 @@ def sample(question: Question, size: int, seed: int) -> Table:
     ground, (order, shown), random = question.ground, _world(question), np.random.default_rng(seed)
     knowledge, graph = compilation.Solver(ground).graph((), question.evidence)
     limits.require(size * len(shown), limits.TABLE_CELLS, "cells in a table")
-    ground.context.reserve(size * (10 * len(knowledge.asks) + len(shown)), "these samples")
+    ground.context.reserve(size * (10 * len(knowledge.asks) + len(shown)), "this many samples")
     weights = knowledge.weights()
     draws = random.random((len(weights), size)) < weights[:, 1:]
     Weighed(graph, weights, ground.context).condition(draws, random)

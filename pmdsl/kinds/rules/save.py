@@ -10,7 +10,9 @@ from pmdsl.syntax import spell, tree
 
 
 def statements(program: Program) -> list[tree.Statement]:
-    speller = Speller(program.things, [*(rule.body for rule in program.rules), *program.goals])
+    speller = Speller(
+        program.things, [*(x for rule in program.rules for x in (*rule.heads, rule.body)), *program.goals]
+    )
     return [
         *program.things.statements(),
         *(_rule(rule, speller) for rule in program.rules),

@@ -34,12 +34,13 @@ class Schema(NamedTuple):
 
 
 class Roles(NamedTuple):
-    """The columns that are texts, that are labels whatever they hold, and that may not be left out."""
+    """The columns that are texts, labels whatever they hold, never left out, and quantities however few."""
 
     target: str | None
     texts: Collection[str]
     labels: Collection[str]
     needed: Collection[str]
+    numbers: Collection[str] = ()
 
 
 def schema(columns: Mapping[str, Series], roles: Roles, bins: int | None, rows: Ints | slice) -> Schema:
@@ -70,12 +71,17 @@ def _domain(
         return "it has only one value" if times else "it is empty"
     known, numbers = times.total(), [label for label in times if is_number(label)]
     words, is_whole = [label for label in times if not is_number(label)], all(type(x) is int for x in numbers)
-    most = _MOST_CLASSES if name == roles.target and is_whole else _MOST_NUMBERS
+    most = _MOST_CLASSES if name == roles.target and is_whole else 0 if name in roles.numbers else _MOST_NUMBERS
     # A leading zero, as in a postcode, shows that the digits are a name.
     is_quantity = len(numbers) > most and name not in roles.labels and not any(word.isdigit() for word in words)
     if is_quantity and not words:
         is_run = min(numbers) in (0, 1) and max(numbers) < 1.5 * known
-        if is_whole and len(times) == known and (is_run or ID_NAME.search(name)) and name not in roles.needed:
+        if (
+            is_whole
+            and len(times) == known
+            and (is_run or ID_NAME.search(name))
+            and name not in (*roles.needed, *roles.numbers)
+        ):
             return "it numbers the rows"
         values = floats_of(column)[rows]
         return REAL if bins is None and name != roles.target else _intervals(values[~np.isnan(values)], bins or 4)

@@ -114,7 +114,12 @@ class _Search:
             *(name for arc in self.required for name in arc),
         }
         bins = self.options["intervals"] or (None if self.method == "naive" else 4)
-        found = schema(self.columns, Roles(self.target, self.texts, self.labels, needed), bins, rows)
+        found = schema(
+            self.columns,
+            Roles(self.target, self.texts, self.labels, needed, self.options.get("numbers", ())),
+            bins,
+            rows,
+        )
         self.domains, self.names = found.domains, list(found.domains)
         cases = cases_of({name: self.columns[name] for name in self.names}, self.domains, self.context).taken(rows)
         arcs, steps = getattr(self, f"_{self.method}")(cases)

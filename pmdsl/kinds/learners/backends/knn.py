@@ -19,7 +19,9 @@ _BATCH = 2048
 
 def fit(lesson: Lesson, k: int) -> Result:
     numbers = {"k": np.array(min(k, lesson.rows.size)), "rows": lesson.rows.matrix, "truths": lesson.truths}
-    return Result(numbers, [Step(f"Keep the rows. A new one goes by the {numbers['k']:,} nearest.")])
+    steps = [Step(f"Keep the rows. A new one goes by the {numbers['k']:,} nearest.")]
+    caveat = f"`k` is {k:,} and there are {lesson.rows.size:,} rows, so all of them count each time; give a lower `k`"
+    return Result(numbers, steps, caveats=[caveat] * (k >= lesson.rows.size > 1))
 
 
 def _neighbours(learned: Learned, rows: Rows) -> tuple[Floats, Ints]:

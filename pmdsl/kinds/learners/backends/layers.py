@@ -95,17 +95,19 @@ def diagram(learned: Learned, caption: Sequence[str]) -> Diagram:
     ]
     cut = [f"of a wide layer, the {_MOST_UNITS} weightiest units"] * any(len(size) > _MOST_UNITS for size in sizes)
     graph, features, outputs = drawing.new_diagram(0, [*caption, *cut]), learned.features, _outputs(learned)
-    graph.attr(rankdir="LR", splines="line", ranksep="1.1", nodesep="0.15")
+    prefix = f"{learned.recipe.target} = " * bool(learned.classes)
+    graph.attr(rankdir="LR", splines="line", ranksep="1.1", nodesep="0.15", outputorder="edgesfirst")
+    graph.attr("edge", tailport="e")
     for unit in kept[0]:
         graph.node(
             f"u0_{unit}", f"<{escaped(features[unit])}>", shape="box", style="filled,rounded", fillcolor=drawing.PLAIN
         )
     for at, ((weights, biases), scaled) in enumerate(zip(layers, _layers(learned), strict=True)):
-        is_last, is_small = at == len(layers) - 1, len(kept[at]) * len(kept[at + 1]) <= _MOST_UNITS
+        is_last, is_small = at == len(layers) - 1, len(kept[at + 1]) == 1
         for unit in kept[at + 1]:
             text = (
-                f"{escaped(outputs[unit])}<BR/>" if is_last else ""
-            ) + f'<FONT POINT-SIZE="9">{biases[unit] + 0:+.3g}</FONT>'
+                f"{escaped(prefix + outputs[unit])}<BR/>" if is_last else ""
+            ) + f'<FONT POINT-SIZE="9">bias {biases[unit] + 0:.3g}</FONT>'
             graph.node(
                 f"u{at + 1}_{unit}", f"<{text}>", style="filled", fillcolor=drawing.ASKED if is_last else "white"
             )

@@ -31,7 +31,13 @@ def fit(lesson: Lesson, smoothing: float) -> Result:
     labels = [recipe.target, *recipe.labels]
     net = BayesNet.blank(context)
     options = {"target": recipe.target, "text": list(recipe.text), "labels": labels, "smoothing": smoothing}
-    training = learn(table, *net.backend("naive", options), context)
+    # Numbers that seldom repeat would, as labels, say nothing of a new row.
+    fewest = max(lesson.rows.size / 2, 3)
+    numbers = [
+        x.name for x in lesson.shape.columns if x.kind == "number" and len(np.unique(table[x.name].cells)) > fewest
+    ]
+    method, chosen = net.backend("naive", options)
+    training = learn(table, method, {**chosen, "numbers": numbers}, context)
     return Result({"network": training.network}, training.steps(), caveats=training.caveats)
 
 

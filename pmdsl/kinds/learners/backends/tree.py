@@ -24,6 +24,7 @@ from pmdsl.kinds.learners.model import Learned
 from pmdsl.kinds.learners.rows import Rows
 
 _MOST_SHOWN = 40
+_FINEST, _LARGEST = 1e-7, 1e30
 _TINTS = (drawing.ASKED, drawing.GIVEN, "#cdebd6", drawing.FORCED, "#e3d4f5")
 
 
@@ -35,10 +36,15 @@ def fit(lesson: Lesson, depth: int | None, leaf: int) -> Result:
         if classes
         else trees.DecisionTreeRegressor(**settings)
     )
-    grown = lesson.trained(estimator, _rounded(lesson.shape, lesson.rows)).tree_
+    matrix, ranked = _in_single_precision(lesson.rows.matrix)
+    grown = lesson.trained(estimator, matrix).tree_
+    thresholds = grown.threshold.copy()
+    for place, values in ranked.items():
+        own = grown.feature == place
+        thresholds[own] = np.interp(thresholds[own], np.arange(len(values)), values)
     numbers = {
         "tests": grown.feature,
-        "thresholds": grown.threshold,
+        "thresholds": thresholds,
         "lows": grown.children_left,
         "highs": grown.children_right,
         "answers": grown.value[:, 0].argmax(1) if classes else grown.value[:, 0, 0],
@@ -53,22 +59,21 @@ def fit(lesson: Lesson, depth: int | None, leaf: int) -> Result:
     return Result(numbers, [step], {"leaves": int(grown.n_leaves), "depth": int(grown.max_depth)})
 
 
-def _offsets(learned: Learned) -> Floats:
-    """scikit-learn's trees work in single precision, so a large number is measured from near its mean."""
-    return np.array(
-        [round(x.mean) * (abs(x.mean) > 1e4 and not x.spread) for x in learned.columns for _ in x.features], np.float64
-    )
-
-
-def _rounded(learned: Learned, rows: Rows) -> Array:
-    with np.errstate(over="ignore"):
-        return (rows.matrix - offsets if (offsets := _offsets(learned)).any() else rows.matrix).astype(np.float32)
+def _in_single_precision(matrix: Floats) -> tuple[Array, dict[int, Floats]]:
+    """As scikit-learn's trees need. A column that this would blur goes as ranks, and its values are returned."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        single, ranked = matrix.astype(np.float32), {}
+        for place, column in enumerate(matrix.T):
+            gaps = np.diff(np.unique(column).astype(np.float32))
+            if (gaps <= _FINEST).sum() > 0.05 * len(gaps) or not np.abs(single[:, place]).max() < _LARGEST:
+                ranked[place], single[:, place] = np.unique(column, return_inverse=True)
+    return single, ranked
 
 
 def _levels(learned: Learned, rows: Rows) -> Iterator[Ints]:
     """Each row's node after each test."""
     tests, lows, highs = (learned.numbers[name].astype(np.int64, copy=False) for name in ("tests", "lows", "highs"))
-    matrix, nodes, live = _rounded(learned, rows), np.zeros(rows.size, np.int64), np.arange(rows.size)
+    matrix, nodes, live = rows.matrix, np.zeros(rows.size, np.int64), np.arange(rows.size)
     for _ in tests:
         yield nodes
         if not len(live := live[lows[nodes[live]] > 0]):
@@ -87,10 +92,8 @@ def _test(learned: Learned, node: int, is_high: bool) -> str:
     place, (means, spreads) = int(learned.numbers["tests"][node]), in_own_units(learned)
     column, name = [(column, name) for column in learned.columns for name in column.features][place]
     if column.kind == "number":
-        edge = (
-            learned.numbers["thresholds"][node] * spreads[place] + means[place] + (offset := _offsets(learned)[place])
-        )
-        return f"{name} {'>' if is_high else '≤'} {edge:.{12 if offset else 6}g}"
+        edge = learned.numbers["thresholds"][node] * spreads[place] + means[place]
+        return f"{name} {'>' if is_high else '≤'} {edge:.{12 if abs(edge) > 1e5 else 6}g}"
     if column.kind == "flag":
         return f"{column.name} = {label_text(column.labels[is_high])}"
     denial = "lacks" if column.kind == "words" else "≠"

@@ -10,7 +10,7 @@ import numpy as np
 
 from pmdsl.core.arrays import Floats, Ints
 from pmdsl.core.context import Context
-from pmdsl.core.errors import Error
+from pmdsl.core.errors import Error, count
 from pmdsl.core.labels import Value
 from pmdsl.core.shapes import Step, Table
 from pmdsl.core.terms import mentioned
@@ -78,7 +78,10 @@ def learned(
     chosen, values = np.full(problem.size, -1), problem.worths.copy()
     chosen[problem.owners[ranked]] = ranked
     values[is_open] = estimates[chosen[is_open]]
-    told = [Step(f"Run {agent.episodes:,} episodes (seed {seed}), {found.steps:,} steps in all."), Step(_HOW[backend])]
+    told = [
+        Step(f"Run {count(agent.episodes, 'episode')} (seed {seed}), {found.steps:,} steps in all."),
+        Step(_HOW[backend]),
+    ]
     if backend == "linear_q":
         told.append(Step("These are the weights.", table=_weights(world, options["features"], found.weights, scales)))
     note = _judged(problem, chosen, values, visits, start, best, backend, context)

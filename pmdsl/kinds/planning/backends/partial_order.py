@@ -72,13 +72,19 @@ class _Planner:
             if (depth := next((at for at, x in enumerate(layers) if relaxation.may_hold(need, *x)), None)) is None:
                 return None
             depths.append(depth)
-        # Between a giver and its taker a fact holds, so no step there can need one that excludes it.
-        for giver, taker, literal in plan.links:
-            for step in bits(plan.after[giver]) if literal.true else ():
-                needs = self.actions[plan.steps[step]].needs.true
-                if (step == taker or plan.precedes(step, taker)) and needs & ~self.pairs[literal.true.bit_length() - 1]:
-                    return None
-        return max(depths, default=0) * self.cheapest if self.optimal else sum(depths) + len(depths) / 4
+        # What a step needs holds before it, and so does each link that passes over it. They must not clash.
+        trues, falses = [0] * len(plan.steps), [0] * len(plan.steps)
+        spanned = (
+            (step, literal)
+            for giver, taker, literal in plan.links
+            for step in bits(plan.after[giver])
+            if step == taker or plan.precedes(step, taker)
+        )
+        for step, literal in (*plan.needs, *spanned):
+            trues[step], falses[step] = trues[step] | literal.true, falses[step] | literal.false
+        if any(x & y or not relaxation.can_be_together(x, self.pairs) for x, y in zip(trues, falses, strict=True)):
+            return None
+        return max(depths, default=0) * self.cheapest if self.optimal else sum(depths) / 2
 
     def successors(self, plan: _Partial) -> Iterator[tuple[None, Number, _Partial]]:
         """The ways to mend the flaw that has the fewest."""

@@ -52,7 +52,7 @@ class Solver(solver.Solver):
             reasoner = taught(teacher, self.options, np.random.default_rng(seed), self.context)
             self.ground.kept[key] = teacher, reasoner
         assert reasoner is not None
-        self.context.reserve(3.0 * self.options["samples"] * teacher.size, "these samples")
+        self.context.reserve(3.0 * self.options["samples"] * teacher.size, "this many samples")
         worlds = teacher.worlds(self.options["samples"], np.random.default_rng([seed, 1]))
         _, firsts, times = np.unique(np.packbits(worlds, 1), return_index=True, return_counts=True, axis=0)
         verdicts = reasoner.concluded(worlds[firsts], self.context)
