@@ -60,7 +60,7 @@ def calls():
     from problog.program import PrologFile
 
     heading("From Python, reading included", "program", "pmdsl", "again", "ProbLog", "ratio")
-    for name in ("smokers, 4 people", "smokers, 8", "grid, 5×5", "umbrella, 100 days", "pedigree, 63 people"):
+    for name in ("smokers, 4 people", "smokers, 8", "grid, 5×5", "pedigree, 63 people"):
         model = pmdsl.load(path := written(PROGRAMS[name]))
         model.marginals()
         ours, found = timed(lambda: pmdsl.load(path).marginals().value)
