@@ -88,6 +88,8 @@ def _no_function(evaluator: Evaluator, callee: tree.Name, scope: Scope) -> Excep
             hint = "to depend on a variable, use a table or `~`; to ask another model, write `Name.P(…)`"
             hint = "to count what is true, write `sum(…)`" if name == "count" else hint
             return Error(f"`{name}` cannot be asked while a model is being defined", callee.span, hint)
+        for own in (x for x in scope if (found := scope.find(x)) and name in getattr(found.value, "queries", ())):
+            return Error("a `let` does not make a model the current one", callee.span, f"write `{own}.{name}(…)`")
         word = next(word for word, kind in KINDS.items() if name in kind.load().queries)
         return Error("there is no model to ask", callee.span, f"define one with `{word} Name {{ … }}`, or import one")
     if evaluator.is_inside and current is None:

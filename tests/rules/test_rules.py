@@ -237,6 +237,7 @@ def test_problog_syntax(problog):
     ("text", "said"),
     [
         ("a([1]).", "a list"),
+        ("0.5::''(a).", "expected an atom"),
         ("a(f(1)).", "the compound term `f.1.`"),
         ("b. a :- b, !.", "the cut"),
         ("b. a :- (b -> b ; b).", "if-then-else"),

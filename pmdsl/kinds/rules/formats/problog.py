@@ -121,7 +121,7 @@ class _Reader:
     def _head(self, node: Node) -> Term:
         if node.is_a("\\+") or node.is_a("not", 1):
             raise _beyond("a negated head", node)
-        if node.kind != "name" or (node.span.text[0] not in "'\"" and not node.text[0].isalpha()):
+        if node.kind != "name" or not node.text or (node.span.text[0] not in "'\"" and not node.text[0].isalpha()):
             raise (
                 _beyond(_CONSTRUCTS[node.text], node)
                 if node.text in _CONSTRUCTS
@@ -146,7 +146,7 @@ class _Reader:
         name, args, span = node.text, node.args, node.span
         if node.kind != "name":
             raise _beyond("calling a variable", node) if node.kind == "variable" else Error("expected an atom", span)
-        if (name, len(args)) in self.defined and name[0].isalpha():
+        if (name, len(args)) in self.defined and name[:1].isalpha():
             return self._atom(node)
         if name in (",", ";") and args:
             return connect("and" if name == "," else "or", [self._formula(arg) for arg in args], span)
