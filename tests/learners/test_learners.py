@@ -91,6 +91,7 @@ def test_what_a_row_lacks_or_misspells_is_said():
     ("text", "said"),
     [
         ("classifier(t)", "which column"),
+        ('regression({x: [1, 2, 3, 4, "5 kg"], y: 1..5}, target: "y")', "`5 kg` is not one"),
         ('let M = classifier(t, target: "y"); predict([red, 1])', "write `M.predict(…)`"),
         ('classifier(t, target: "z")', "unknown column `z`"),
         ('classifier(t, target: "y") using kmeans', "unknown backend"),

@@ -25,7 +25,7 @@ from pmdsl.variables.words import Bags, distinct_texts, words_in
 Columns = Mapping[str, Series]
 
 _MOST_WORDS = 2000
-_FEW_ROWS, _LONG_RUN = 10, 20
+_FEW_ROWS, _LONG_RUN, _SMALL_TABLE = 10, 20, 20
 _ROW_NAME = re.compile(
     r"(?i)|#|unnamed.*|index|idx|no\.?|nr\.?|(row|record|case|serial)[ _]?(no\.?|nr|num|number|names)?"
 )
@@ -104,11 +104,23 @@ def numbers_of(name: str, column: Series) -> Floats:
     for label in (
         x for x in column.labels or () if not _is_gap(x) and not is_number(number_in(x)) and not isinstance(x, bool)
     ):
-        raise Error(f"`{name}` holds numbers, and `{label_text(label)[:60]}` is not one", hint="write `?` for a gap")
+        raise Error(
+            f"`{name}` holds numbers, and `{label_text(label)[:60]}` is not one",
+            hint="write `?` for a gap, or list the column in `labels`",
+        )
     flags = (
         Series(column.cells, [int(x) if isinstance(x, bool) else x for x in column.labels]) if column.labels else column
     )
     return floats_of(flags)
+
+
+def _has_strays(column: Series) -> bool:
+    """Whether it is a small column of numbers with a word or two in it, which is a slip and no list of labels."""
+    if len(column) > _SMALL_TABLE:
+        return False
+    cells = [number_in(cell) for cell in column if not _is_gap(cell)]
+    numbers = list(filter(is_number, cells))
+    return len(set(numbers)) > max(3, len(cells) / 2) and len(cells) - len(numbers) <= 2
 
 
 def _numbers_the_rows(name: str, column: Series, by_values: bool) -> bool:
@@ -131,7 +143,7 @@ def kinds_of(columns: Columns, recipe: Recipe, are_labels: bool) -> tuple[list[C
             found.append(Column(name, "words"))
         elif column[0] is None and all(cell is None for cell in column):
             notes.append(f"`{name}` is left out, as it is empty")
-        elif is_numeric(column) and name not in recipe.labels and not are_labels:
+        elif (is_numeric(column) or _has_strays(column)) and name not in recipe.labels and not are_labels:
             is_id = _numbers_the_rows(name, column, recipe.task != "regression" and len(columns) > 2)
             notes += [f"`{name}` is left out, as it numbers the rows"] * is_id
             found += [Column(name, "number")] * (not is_id)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import permutations
 from typing import NamedTuple
@@ -10,7 +10,6 @@ from typing import NamedTuple
 from pmdsl.core.context import Context
 from pmdsl.core.labels import Number
 from pmdsl.engines.logic.terms import Atom
-from pmdsl.kinds.planning.task import bits
 
 _MOST_WORK = 4_000_000
 
@@ -39,11 +38,11 @@ class Scheduler:
         durations, order = self.durations, sorted(range(len(before)), key=lambda step: before[step].bit_count())
         earliest: list[Number] = [0] * len(order)
         for step in order:
-            earliest[step] = max((earliest[x] + durations[x] for x in bits(before[step])), default=0)
+            earliest[step] = max((earliest[x] + durations[x] for x in just_before(before, step)), default=0)
         length = max((start + duration for start, duration in zip(earliest, durations, strict=True)), default=0)
         latest = [length - duration for duration in durations]
         for step in reversed(order):
-            for earlier in bits(before[step]):
+            for earlier in just_before(before, step):
                 latest[earlier] = min(latest[earlier], latest[step] - durations[earlier])
         least = length
         for resource, steps in self.users.items():
@@ -59,6 +58,8 @@ class Scheduler:
     def shortest(self, before: Sequence[int], context: Context) -> Timetable:
         """Branch on the ways to order the first steps that ask for too much at once."""
         root, work = self.timed(before), 0
+        if not self.users:
+            return root
         stack, met, best = [root], set(), self._safe(self._one_by_one(root, context))
         while stack and work < _MOST_WORK:
             if stack[-1].least >= best.length:
@@ -97,7 +98,7 @@ class Scheduler:
 
         for step in sorted(range(len(durations)), key=lambda step: (root.latest[step], root.before[step].bit_count())):
             context.check("scheduling")
-            ready = max((starts[x] + durations[x] for x in bits(root.before[step])), default=0)
+            ready = max((starts[x] + durations[x] for x in just_before(root.before, step)), default=0)
             times = sorted({ready, *(max(ready, start + durations[x]) for x, start in starts.items())})
             starts[step] = next(time for time in times if has_room(step, time))
         return root._replace(earliest=[starts[step] for step in range(len(durations))])
@@ -138,6 +139,14 @@ class Scheduler:
                     clashes.append((time, resource, busy[:size]))
                     break
         return min(clashes)[1:] if clashes else None
+
+
+def just_before(before: Sequence[int], step: int) -> Iterator[int]:
+    """Some of the steps before this one, such that each of the others is before one of them."""
+    rest = before[step]
+    while rest:
+        yield (last := rest.bit_length() - 1)
+        rest &= ~(before[last] | 1 << last)
 
 
 def _ordered(before: Sequence[int], first: int, second: int) -> tuple[int, ...]:

@@ -14,8 +14,7 @@ from pmdsl.engines.logic.closed import atom_text
 from pmdsl.engines.logic.terms import Atom
 from pmdsl.kinds.planning.ground import Grounded
 from pmdsl.kinds.planning.links import order_of
-from pmdsl.kinds.planning.scheduling import Scheduler, Timetable
-from pmdsl.kinds.planning.task import bits
+from pmdsl.kinds.planning.scheduling import Scheduler, Timetable, just_before
 
 
 class _Scheduled(NamedTuple):
@@ -65,7 +64,7 @@ def scheduled(grounded: Grounded, plan: Sequence[Atom], limited: bool, backend: 
     path, time, candidates = list[str](), table.length, list(range(len(plan)))
     while ending := [step for step in candidates if earliest[step] + durations[step] == time]:
         last = max(ending, key=lambda step: table.before[step].bit_count())
-        path, time, candidates = [names[last], *path], earliest[last], list(bits(table.before[last]))
+        path, time, candidates = [names[last], *path], earliest[last], sorted(just_before(table.before, last))
     rows = [(names[x], durations[x], earliest[x], latest[x], latest[x] - earliest[x]) for x in steps]
     listed = Table.of_rows(("action", "duration", "earliest", "latest", "slack"), rows)
     record = Record.of({"length": table.length, "critical": tuple(path), "steps": listed})

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 from itertools import chain
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,8 @@ from pmdsl.kinds.planning.backends.kernels import EXPANDED, FIRST_ESTIMATE, GOIN
 from pmdsl.kinds.planning.task import Condition, Task, bits
 
 _ENTRY_SECONDS = 5e-7  # for one item of a rule in one estimate, in plain Python
-_PLAIN_SLICE, _COMPILED_SLICE = 0.01, 10.0
+_PLAIN_SLICE, _COMPILED_SLICE = 0.01, 0.1
+_MOST_ESTIMATES = 20_000
 _LARGEST_COST = 2**40
 
 
@@ -32,13 +34,16 @@ def solve(task: Task, optimal: bool, context: Context) -> Found:
     rules, facts = _rules(task, mattering, costs, context)
     work, space = _scratch(rules), _space([task.starts[0] >> fact & 1 for fact in facts])
     kernel = kernels.a_star if optimal else kernels.greedy
-    seconds = (len(rules.needs) + len(rules.adds) + 20) * _ENTRY_SECONDS
+    seconds, budget = (len(rules.needs) + len(rules.adds) + 20) * _ENTRY_SECONDS, 1
     while space.counts[OUTCOME] == GOING:
         context.check(f"searching: {count(space.counts[EXPANDED], 'state')}")
         run = kernel.choose(seconds * (100 if optimal else 20), context)
-        budget = min(int((_COMPILED_SLICE if kernel.compiled else _PLAIN_SLICE) / seconds) + 1, 20_000)
         space = _with_room(space, 8 * len(rules.costs) + 1024, optimal, context)
+        started = perf_counter()
         run(rules, work, space, budget)
+        # An estimate's time grows with the plan's length too, so slices are sized by the clock.
+        growth = (_COMPILED_SLICE if kernel.compiled else _PLAIN_SLICE) / (perf_counter() - started + 1e-9)
+        budget = min(int(budget * min(growth, 4)) + 1, _MOST_ESTIMATES)
     first, expanded = space.counts[FIRST_ESTIMATE].item(), count(space.counts[EXPANDED], "state")
     if (node := space.counts[OUTCOME]) == kernels.EXHAUSTED:
         return Found(None, [Step(f"Expand every state that is reached and is not a proven dead end: {expanded}.")])
