@@ -130,6 +130,24 @@ def test_a_cache_that_is_shared_or_damaged_does_no_harm(cli, tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@pytest.mark.skipif(os.name != "posix", reason="resource limits")
+@pytest.mark.parametrize("words", [("convert", "old.bif"), ("render", "-o", "old.dot"), ("report", "-o", "old.html")])
+def test_a_full_disk_leaves_the_old_file_whole(words, tmp_path):
+    import resource
+
+    (old := tmp_path / words[-1]).write_text("old")
+    done = subprocess.run(
+        [sys.executable, "-m", "pmdsl", words[0], BURGLARY, *words[1:]],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+    )
+    assert done.returncode == 2 and f"cannot write {old.name}" in done.stderr
+    assert list(tmp_path.iterdir()) == [old] and old.read_text() == "old"
+
+
 @pytest.mark.skipif(os.name != "posix", reason="signals")
 def test_ctrl_c_and_a_closed_pipe_end_quietly():
     command, pipe = [sys.executable, "-m", "pmdsl", "run", BURGLARY, "-e", "1", "-e"], subprocess.PIPE
