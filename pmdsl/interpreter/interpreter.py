@@ -87,7 +87,7 @@ class Interpreter:
             raise unknown("model", name, self.models)
         last = self.current or next(reversed(self.models.values()), None)
         if (model := last if name is None else self.models[name]) is None:
-            raise Error("there is no model here", hint="define one with `bayes Name { … }`")
+            raise _no_model()
         return model
 
     def result(self) -> Model:
@@ -251,7 +251,7 @@ class Interpreter:
         if self.current is None and self._has_lost_model:
             raise Skipped
         if self.current is None:
-            raise Error("there is no model here", hint="define one with `bayes Name { … }`")
+            raise _no_model()
         model, evaluator = self.current, self._evaluator()
         role = "Formula" if statement.word == "observe" else model.retracted_role
         with evaluator.inside(model.vocabulary):
@@ -366,3 +366,7 @@ def _sides(comparison: tree.Chain, *values: Value) -> str | None:
             shown = f"{value:.12g}" if type(value) is float else text.inline(value)
             sides += [f"{printer.expression(node)} is {shown[:500]}"] * (printer.expression(node) != shown)
     return ", and ".join(sides) or None
+
+
+def _no_model() -> Error:
+    return Error("there is no model here", hint="define one with `bayes Name { … }`")

@@ -8,14 +8,7 @@ import numpy as np
 
 from pmdsl.core.arrays import Array, Floats
 from pmdsl.core.shapes import Step, Table
-from pmdsl.kinds.learners.backends.lesson import (
-    Lesson,
-    Result,
-    by_first_row,
-    centres_table,
-    sklearn,
-    unfinished,
-)
+from pmdsl.kinds.learners.backends.lesson import Lesson, Result, by_first_row, centres_table, sklearn, unfinished
 from pmdsl.kinds.learners.model import Learned
 from pmdsl.kinds.learners.rows import Rows
 

@@ -13,10 +13,7 @@ from pmdsl.core.labels import label_text, loose
 from pmdsl.core.plots import Heat, Plot
 from pmdsl.core.series import Blank
 from pmdsl.core.shapes import Step, Table
-from pmdsl.kinds.learners.backends.lesson import (
-    Lesson,
-    Result,
-)
+from pmdsl.kinds.learners.backends.lesson import Lesson, Result
 from pmdsl.kinds.learners.model import Learned
 from pmdsl.kinds.learners.rows import Rows
 from pmdsl.variables.words import distinct_texts

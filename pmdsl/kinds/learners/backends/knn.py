@@ -6,11 +6,7 @@ import numpy as np
 
 from pmdsl.core.arrays import Array, Floats, Ints
 from pmdsl.core.shapes import Step, Table
-from pmdsl.kinds.learners.backends.lesson import (
-    Lesson,
-    Result,
-    sklearn,
-)
+from pmdsl.kinds.learners.backends.lesson import Lesson, Result, sklearn
 from pmdsl.kinds.learners.model import Learned
 from pmdsl.kinds.learners.rows import Rows
 

@@ -7,12 +7,7 @@ import numpy as np
 from pmdsl.core.errors import Error, count
 from pmdsl.core.shapes import Step
 from pmdsl.kinds.learners.backends import kmeans
-from pmdsl.kinds.learners.backends.lesson import (
-    Lesson,
-    Result,
-    centres_table,
-    nearest_of,
-)
+from pmdsl.kinds.learners.backends.lesson import Lesson, Result, centres_table, nearest_of
 
 predict, why = kmeans.predict, kmeans.why
 

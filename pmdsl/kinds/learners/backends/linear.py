@@ -6,12 +6,7 @@ import numpy as np
 
 from pmdsl.core.shapes import Step
 from pmdsl.kinds.learners.backends import layers
-from pmdsl.kinds.learners.backends.lesson import (
-    Lesson,
-    Result,
-    sklearn,
-    unfinished,
-)
+from pmdsl.kinds.learners.backends.lesson import Lesson, Result, sklearn, unfinished
 
 predict, why, diagram = layers.predict, layers.why, layers.diagram
 

@@ -9,12 +9,7 @@ from pmdsl.core.errors import count
 from pmdsl.core.shapes import Step
 from pmdsl.evaluation.functions import whole_number
 from pmdsl.kinds.learners.backends import layers
-from pmdsl.kinds.learners.backends.lesson import (
-    Lesson,
-    Result,
-    sklearn,
-    unfinished,
-)
+from pmdsl.kinds.learners.backends.lesson import Lesson, Result, sklearn, unfinished
 
 predict, why, diagram = layers.predict, layers.why, layers.diagram
 

@@ -17,10 +17,7 @@ from pmdsl.kinds.bayes.learning.fit import as_observed, data_domains
 from pmdsl.kinds.bayes.learning.structure import learn
 from pmdsl.kinds.bayes.learning.validate import joint_logs
 from pmdsl.kinds.bayes.queries import BayesNet
-from pmdsl.kinds.learners.backends.lesson import (
-    Lesson,
-    Result,
-)
+from pmdsl.kinds.learners.backends.lesson import Lesson, Result
 from pmdsl.kinds.learners.model import Learned
 from pmdsl.kinds.learners.rows import Rows, codes_of
 

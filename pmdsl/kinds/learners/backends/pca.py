@@ -7,11 +7,7 @@ import numpy as np
 from pmdsl.core.arrays import Array
 from pmdsl.core.errors import Error, count
 from pmdsl.core.shapes import Step, Table
-from pmdsl.kinds.learners.backends.lesson import (
-    Lesson,
-    Result,
-    sklearn,
-)
+from pmdsl.kinds.learners.backends.lesson import Lesson, Result, sklearn
 from pmdsl.kinds.learners.model import Learned
 from pmdsl.kinds.learners.rows import Rows
 

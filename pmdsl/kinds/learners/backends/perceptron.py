@@ -12,11 +12,7 @@ from pmdsl.core.kernel import Kernel
 from pmdsl.core.labels import is_number
 from pmdsl.core.shapes import Step, Table
 from pmdsl.kinds.learners.backends import layers
-from pmdsl.kinds.learners.backends.lesson import (
-    Lesson,
-    Result,
-    unfinished,
-)
+from pmdsl.kinds.learners.backends.lesson import Lesson, Result, unfinished
 
 predict, why, diagram = layers.predict, layers.why, layers.diagram
 

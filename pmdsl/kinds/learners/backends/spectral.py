@@ -7,13 +7,7 @@ import numpy as np
 from pmdsl.core.arrays import Array
 from pmdsl.core.errors import Unsupported
 from pmdsl.core.shapes import Step
-from pmdsl.kinds.learners.backends.lesson import (
-    Lesson,
-    Result,
-    by_first_row,
-    nearest_of,
-    sklearn,
-)
+from pmdsl.kinds.learners.backends.lesson import Lesson, Result, by_first_row, nearest_of, sklearn
 from pmdsl.kinds.learners.model import Learned
 from pmdsl.kinds.learners.rows import Rows
 

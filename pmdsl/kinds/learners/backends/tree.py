@@ -14,12 +14,7 @@ from pmdsl.core.errors import count
 from pmdsl.core.labels import label_text
 from pmdsl.core.shapes import Step
 from pmdsl.core.text import inline
-from pmdsl.kinds.learners.backends.lesson import (
-    Lesson,
-    Result,
-    in_own_units,
-    sklearn,
-)
+from pmdsl.kinds.learners.backends.lesson import Lesson, Result, in_own_units, sklearn
 from pmdsl.kinds.learners.model import Learned
 from pmdsl.kinds.learners.rows import Rows
 

@@ -12,10 +12,7 @@ from pmdsl.core.drawing import Diagram, card, cell
 from pmdsl.core.errors import Unsupported
 from pmdsl.core.labels import Domain, Value, loose
 from pmdsl.core.shapes import Step, Table
-from pmdsl.kinds.learners.backends.lesson import (
-    Lesson,
-    Result,
-)
+from pmdsl.kinds.learners.backends.lesson import Lesson, Result
 from pmdsl.kinds.learners.model import Learned
 from pmdsl.kinds.learners.rows import Rows
 
